@@ -1,0 +1,1 @@
+"""Data in: frames and files, wide and long layouts, and example data."""

@@ -1,0 +1,141 @@
+"""Read a CSV file without merging labels that merely look like numbers.
+
+Left to itself, pandas reads ``007`` as 7 and rounds long ids in a column with gaps. A scan of the
+bytes, far quicker than parsing, shows whether a file has such cells. If it has, its columns are
+read as text and typed afterwards from their distinct values, which are few in long data.
+"""
+
+import csv
+import re
+import warnings
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from glmmirt.errors import GlmmirtError, listing
+
+_MISSING = ("", "NA", "NaN", "nan")
+_PREVIEW_ROWS = 1000
+_SCAN_BYTES = 2**18
+_DECIMAL = re.compile(r"\s*[-+]?\d*\.\d+([eE][-+]?\d+)?\s*")
+_ZERO_PADDED = re.compile(r"\n *0\d")
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    """Read a comma-separated UTF-8 file with a header row.
+
+    Only empty cells, ``NA`` and ``NaN`` are missing. A column stays text if it has zero-padded
+    numbers, or whole numbers that its numeric type could not hold exactly.
+    """
+    try:
+        rows = _preview(path)
+        text_columns = _without_decimals(rows) if _has_fragile_numbers(path) else []
+        with warnings.catch_warnings():
+            # A surplus field would be dropped with only a warning.
+            warnings.simplefilter("error", pd.errors.ParserWarning)
+            # Chunks of a column that differ in type are reconciled below.
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            frame = pd.read_csv(
+                path,
+                dtype=dict.fromkeys(text_columns, object) or None,
+                na_values=_MISSING,
+                keep_default_na=False,
+                index_col=False,
+                compression=None,
+            )
+    except FileNotFoundError:
+        raise GlmmirtError(f"The file '{path}' does not exist.") from None
+    except UnicodeDecodeError as error:
+        raise GlmmirtError(f"The file '{path}' is not UTF-8 text. Save it as CSV UTF-8.") from error
+    except pd.errors.ParserWarning as error:
+        raise GlmmirtError(f"The file '{path}' has more fields than column names.") from error
+    except (OSError, csv.Error, pd.errors.ParserError, pd.errors.EmptyDataError) as error:
+        raise GlmmirtError(f"The file '{path}' cannot be read: {str(error).strip()}") from error
+    columns = {
+        name: _typed(column) if column.dtype == object else column for name, column in frame.items()
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def require_distinct_names(names: Iterable[Hashable], source: str) -> None:
+    """Refuse repeated column names, as a formula could not tell such columns apart."""
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        raise GlmmirtError(f"{source} has duplicate column names: {listing(repeated)}.")
+
+
+def _preview(path: Path) -> list[list[str]]:
+    """The first rows, after a check of the header, where pandas would rename duplicates."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        filled = (row for row in csv.reader(file) if len(row) > 1 or "".join(row).strip())
+        rows = list(islice(filled, _PREVIEW_ROWS))
+    if len(rows) < 2:
+        raise GlmmirtError(f"The file '{path}' is empty: it needs a header and a row of data.")
+    header = rows[0]
+    if len(header) == 1 and re.search("[;\t]", header[0]):
+        raise GlmmirtError(f"The file '{path}' has semicolons or tabs where commas are expected.")
+    require_distinct_names(filter(None, header), f"The file '{path}'")
+    return rows
+
+
+def _has_fragile_numbers(path: Path) -> bool:
+    """Whether a cell may start with a padding zero or with 16 digits, the length of 2^53."""
+    content = np.fromfile(path, np.uint8)
+    for start in range(0, content.size, _SCAN_BYTES):
+        block = content[start : start + _SCAN_BYTES + 16]
+        # Commas, quotes, signs and white space all come before the full stop in ASCII.
+        boundary = block < ord(".")
+        digits = (block >= ord("0")) & (block <= ord("9"))
+        if np.any(boundary[:-2] & (block[1:-1] == ord("0")) & digits[2:]):
+            return True
+        for run in (1, 2, 4, 8):
+            digits = digits[:-run] & digits[run:]
+        if np.any(boundary[:-16] & digits[1:]):
+            return True
+    return False
+
+
+def _without_decimals(rows: list[list[str]]) -> list[str]:
+    """The columns that may hold labels. Decimals mark a measurement."""
+    measured = {k for row in rows[1:] for k, cell in enumerate(row) if _DECIMAL.fullmatch(cell)}
+    return [name or f"Unnamed: {k}" for k, name in enumerate(rows[0]) if k not in measured]
+
+
+def _typed(column: pd.Series) -> pd.Series:
+    """Give a column of text the type that its distinct values call for."""
+    codes, labels = pd.factorize(column)
+    values = _parsed(np.asarray(labels, dtype=object))
+    if codes.min() < 0 and values.dtype.kind == "b":
+        values = values.astype("boolean")
+    if codes.min() < 0 and values.dtype.kind in "iu" and _beyond_floats(values):
+        values = values.convert_dtypes()
+    return pd.Series(pd.api.extensions.take(values.values, codes, allow_fill=True), copy=False)
+
+
+def _parsed(labels: np.ndarray) -> pd.Series:
+    """Distinct cells as numbers or logicals where that loses nothing, and otherwise as text."""
+    # A chunk with gaps turns 7 into 7.0, which must remain the same label as 7 in another chunk.
+    text = [str(x).removesuffix(".0") if isinstance(x, float) else str(x) for x in labels]
+    if not text:
+        return pd.Series(dtype=float)
+    if all(label.lower() in ("true", "false") for label in text):
+        return pd.Series([label.lower() == "true" for label in text])
+    if _ZERO_PADDED.search("\n" + "\n".join(text)):
+        return pd.Series(text)
+    try:
+        numbers = pd.Series(pd.to_numeric(labels))
+    except ValueError:
+        return pd.Series(text)
+    exact = numbers.dtype.kind in "iu" or (
+        numbers.dtype.kind == "f"
+        and not any(text[k].strip(" +-").isdigit() for k in np.flatnonzero(numbers.abs() >= 2**53))
+    )
+    return numbers if exact else pd.Series(text)
+
+
+def _beyond_floats(integers: pd.Series) -> bool:
+    return bool(integers.max() > 2**53 or integers.min() < -(2**53))

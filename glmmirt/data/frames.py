@@ -1,0 +1,68 @@
+"""Turn whatever was passed as ``data`` into a pandas frame."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmmirt.data.csv_files import read_csv, require_distinct_names
+from glmmirt.errors import GlmmirtError
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """Return ``data`` as a pandas frame.
+
+    Parameters
+    ----------
+    data : pandas.DataFrame, polars.DataFrame, str or path
+        A frame, or the path of a comma-separated UTF-8 file with a header row.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A pandas frame is returned itself, not a copy, so callers must not change the result.
+
+    Raises
+    ------
+    GlmmirtError
+        If the file is missing, empty or unreadable, if two columns share a name, or if ``data``
+        is of another type.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"id": [1, 1], "item": ["q1", "q2"], "resp": [0, 1]})
+    >>> as_frame(frame) is frame
+    True
+    """
+    if isinstance(data, pd.DataFrame):
+        require_distinct_names(data.columns, "The data")
+        return data
+    if isinstance(data, str | os.PathLike):
+        return read_csv(Path(data).expanduser())
+    kind = type(data).__name__
+    if type(data).__module__.startswith("polars."):
+        if kind == "DataFrame":
+            return pd.DataFrame({column.name: _from_polars(column) for column in data})
+        if kind == "LazyFrame":
+            raise GlmmirtError("The data is a Polars LazyFrame. Call .collect() on it first.")
+    raise GlmmirtError(
+        f"The data must be a pandas or Polars DataFrame or the path of a CSV file, not {kind}."
+    )
+
+
+def _from_polars(column: Any) -> Any:
+    """Convert one column through NumPy, because Polars' own ``to_pandas`` needs pyarrow."""
+    kind = column.dtype.base_type().__name__
+    if kind == "Enum":
+        codes = column.to_physical().cast(int).fill_null(-1).to_numpy()
+        return pd.Categorical.from_codes(codes, column.dtype.categories.to_list())
+    if kind == "Decimal":
+        return column.cast(float).to_numpy()
+    if column.null_count() and (kind == "Boolean" or column.dtype.is_integer()):
+        # NumPy would hold the gaps in floats, which merge ids beyond 2^53.
+        values = pd.array(column.fill_null(strategy="zero").to_numpy(writable=True))
+        values[np.asarray(column.is_null())] = pd.NA
+        return values
+    return column.to_numpy()
