@@ -1,0 +1,22 @@
+"""Bounds on input, far above real use, so that a runaway request is refused at once."""
+
+#: Characters in a model's text, all its formulas together.
+MAX_FORMULA_LENGTH = 200_000
+
+#: Levels of brackets, calls and operators inside one another. A long sum is one level.
+MAX_NESTING = 100
+
+#: Terms in one formula once `*`, `/` and `^` are multiplied out. A factor is one term.
+MAX_TERMS = 10_000
+
+#: Pairs of terms multiplied in expanding one formula, before repeats are removed.
+MAX_TERM_PRODUCTS = 100_000
+
+#: Variables in one interaction or grouping factor.
+MAX_INTERACTION_ORDER = 50
+
+#: Columns from one call of `poly`, `bs` or `ns`.
+MAX_BASIS_COLUMNS = 200
+
+#: Values in a list written in a formula, such as `1:20` or `c(1:5, 9)`.
+MAX_RANGE_LENGTH = 100_000
