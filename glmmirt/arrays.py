@@ -1,0 +1,91 @@
+"""Array types, and the few index and matrix operations that every layer needs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Array: TypeAlias = NDArray[Any]
+Matrix: TypeAlias = Any  # dense or scipy.sparse, used through the operators that both have
+
+# Above this share of non-zeros BLAS on the dense matrix beats a sparse-sparse product.
+DENSE_SHARE = 0.025
+
+
+def renumber(key: Array, size: int) -> tuple[Array, int]:
+    """Number the distinct values of `key`, which lie in [0, size), in increasing order."""
+    if size > 4 * key.size + 1000:
+        values, index = np.unique(key, return_inverse=True)
+        return index, values.size
+    seen = np.zeros(size, bool)
+    seen[key] = True
+    count = int(seen.sum())
+    return (key if count == size else (np.cumsum(seen) - 1)[key]), count
+
+
+def combine(codes: Sequence[tuple[Array, int]], rows: int) -> tuple[Array, int]:
+    """Number the observed combinations of several (codes, number of values) pairs."""
+    index, count = np.zeros(rows, np.intp), 1
+    for code, size in codes:
+        index, count = renumber(code if count == 1 else index * size + code, count * size)
+    return index, count
+
+
+def representatives(index: Array, count: int) -> Array:
+    """The first position at which each of `count` values occurs in `index`."""
+    head = index[: 20 * count]  # few values, such as items, have usually all occurred by now
+    first = np.full(count, -1, np.intp)
+    first[head[::-1]] = np.arange(head.size - 1, -1, -1)
+    if head.size < index.size and first.min(initial=0) < 0:
+        first[index[::-1]] = np.arange(index.size - 1, -1, -1)
+    return first
+
+
+def determines(index: Array, first: Array, other: Array) -> bool:
+    """Whether `other` is constant within each value of `index`, whose first rows are `first`."""
+    head = slice(0, 2000)  # a "no" is nearly always seen at once
+    return all(np.array_equal(other[first][index[s]], other[s]) for s in (head, slice(None)))
+
+
+def sum_by(index: Array, values: Array, count: int) -> Array:
+    """Sum the last axis of `values` into `count` bins."""
+    flat = values.reshape(int(np.prod(values.shape[:-1])), values.shape[-1])
+    sums = [np.bincount(index, row, count) for row in flat]
+    return np.array(sums).reshape(*values.shape[:-1], count)
+
+
+def indicator(index: Array, count: int, values: Array | None = None) -> Matrix:
+    """The sparse matrix whose row r holds `values[r]`, or 1, in column `index[r]`."""
+    data = np.ones(index.size) if values is None else values
+    return sparse.csr_array((data, index, np.arange(index.size + 1)), shape=(index.size, count))
+
+
+def dense(matrix: Matrix) -> Array:
+    """The matrix as a NumPy array."""
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def row_blocks(rows: int, width: int, entries: int = 2_000_000) -> list[slice]:
+    """Slices of rows such that a dense block of this width holds about `entries` numbers."""
+    step = max(1, entries // max(width, 1))
+    return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
+
+
+def gram(matrix: Matrix) -> Array:
+    """The dense product M'M, by whichever of BLAS and a sparse product is quicker."""
+    if not sparse.issparse(matrix):
+        return matrix.T @ matrix
+    rows, columns = matrix.shape
+    if rows * columns <= 2_000_000 and matrix.nnz > DENSE_SHARE * rows * columns:
+        return gram(matrix.toarray())
+    if matrix.nnz <= DENSE_SHARE * rows * columns:
+        return (matrix.T @ matrix).toarray()
+    matrix = matrix.tocsr()
+    total = np.zeros((columns, columns))
+    for block in row_blocks(rows, columns, max(2_000_000, columns**2)):
+        total += gram(matrix[block].toarray())
+    return total

@@ -1,0 +1,141 @@
+"""A family: which distribution each row follows, and what its channels mean."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from glmmirt.arrays import Array
+from glmmirt.families.binomial import Asymptotic, Binomial, Logistic
+from glmmirt.families.links import LINKS
+from glmmirt.families.ordinal import ABSENT, Adjacent, Cumulative
+from glmmirt.families.point import Channels, Point
+from glmmirt.families.poisson import Poisson
+
+__all__ = ["ABSENT", "ORDINAL", "Family"]
+
+ORDINAL = ("cumulative", "adjacent")
+
+
+@dataclass(frozen=True)
+class Family:
+    """The distribution of a response given its channels.
+
+    The channels are eta; `lower` and `upper`, if there are asymptotes; the thresholds; and, where
+    items differ in kind, each row's position in `kinds`. The first axis of each runs over rows.
+    """
+
+    kinds: tuple[str, ...]
+    link: str
+    asymptotes: bool = False
+    thresholds: int = 0
+
+    @property
+    def extras(self) -> list[str]:
+        """The names of the channels after eta."""
+        names = ["lower", "upper"] * self.asymptotes
+        names += [f"threshold{k}" for k in range(1, self.thresholds + 1)]
+        return names + ["kind"] * (len(self.kinds) > 1)
+
+    @property
+    def counts(self) -> bool:
+        """Whether responses are counts, which have no highest category."""
+        return "poisson" in self.kinds
+
+    @property
+    def canonical(self) -> bool:
+        """Whether log P is y * eta plus terms that do not hold both y and eta."""
+        simple = self.link in ("logit", "log") and not self.asymptotes
+        return simple and "cumulative" not in self.kinds
+
+    def at(self, y: Array, x: Channels) -> Point:
+        """The distribution of responses `y` at channels `x`."""
+        return self._of_kind(self.kinds[0], y, x) if len(self.kinds) == 1 else _Mixed(self, y, x)
+
+    def _channels_of(self, kind: str) -> list[int]:
+        first = 1 + 2 * self.asymptotes
+        if kind in ORDINAL:
+            return [0, *range(first, first + self.thresholds)]
+        return list(range(first if kind == "binomial" else 1))
+
+    def _of_kind(self, kind: str, y: Array, x: Channels) -> Point:
+        if kind == "poisson":
+            return Poisson(y, x[0])
+        if kind == "adjacent":
+            return Adjacent(y, x)
+        link = LINKS[self.link]
+        if kind == "cumulative":
+            return Cumulative(y, x, link)
+        if self.asymptotes:
+            return Asymptotic(y, link(x[0]), x[1], x[2])
+        return (Logistic if self.link == "logit" else Binomial)(y, link(x[0]))
+
+    def categories(self, x: Channels) -> list[Point]:
+        """The distribution at each possible response, 0 first. Not for counts."""
+        return [self.at(np.array(float(k)), x) for k in range(max(self.thresholds, 1) + 1)]
+
+    def probabilities(self, x: Channels) -> Array:
+        """P(Y = k), with k on a new first axis. Not for counts."""
+        return np.exp([point.log_prob for point in self.categories(x)])
+
+    def moments(self, x: Channels) -> tuple[Array, Array]:
+        """The mean and variance of one response."""
+        if self.counts:
+            return np.exp(x[0]), np.exp(x[0])
+        p = self.probabilities(x)
+        k = np.arange(len(p)).reshape(-1, *[1] * (p.ndim - 1))
+        mean = (p * k).sum(0)
+        return mean, (p * (k - mean) ** 2).sum(0)
+
+    def information(self, x: Channels) -> Array:
+        """The Fisher information about eta in one response."""
+        if self.counts:
+            return np.exp(x[0])
+        return np.sum([np.exp(k.log_prob) * k.score(0) ** 2 for k in self.categories(x)], axis=0)
+
+    def draw(self, x: Channels, rng: np.random.Generator, trials: Array | None = None) -> Array:
+        """Random responses: a count, a category, or the successes among `trials`."""
+        if self.counts:
+            return rng.poisson(np.exp(x[0]))
+        p = self.probabilities(x)
+        if trials is not None:
+            return rng.binomial(trials.astype(np.int64), p[1])
+        return (rng.random(p.shape[1:]) >= p.cumsum(0)[:-1]).sum(0)
+
+
+class _Mixed(Point):
+    """Rows of several kinds, each evaluated by its own distribution."""
+
+    def __init__(self, family: Family, y: Array, x: Channels) -> None:
+        self.shape = np.broadcast(y, *x).shape
+        self.parts = []
+        for code, kind in enumerate(family.kinds):
+            rows, used = np.flatnonzero(x[-1].ravel() == code), family._channels_of(kind)
+            own = [np.broadcast_to(x[0], self.shape)[rows], *(x[c][rows] for c in used[1:])]
+            point = family._of_kind(kind, y[rows] if y.ndim else y, own)
+            if kind == "binomial":
+                point.log_prob = np.where((y[rows] if y.ndim else y) > 1, -np.inf, point.log_prob)
+            self.parts.append((rows, used, point))
+        self.log_prob = self._gather(lambda point: lambda: point.log_prob)
+        self.weight_is_observed = all(point.weight_is_observed for *_, point in self.parts)
+
+    def _gather(self, method: Callable[[Point], Callable[..., Array]], *channels: int) -> Array:
+        out = np.zeros(self.shape)
+        for rows, used, point in self.parts:
+            if all(c in used for c in channels):
+                out[rows] = method(point)(*map(used.index, channels))
+        return out
+
+    def score(self, c: int) -> Array:
+        return self._gather(lambda point: point.score, c)
+
+    def curvature(self, c: int, d: int) -> Array:
+        return self._gather(lambda point: point.curvature, c, d)
+
+    def metric(self, c: int, d: int) -> Array:
+        return self._gather(lambda point: point.metric, c, d)
+
+    def weight_slope(self, c: int) -> Array:
+        return self._gather(lambda point: point.weight_slope, c)

@@ -1,0 +1,85 @@
+"""The distribution functions F that turn a predictor into a probability, in logs.
+
+Each link is evaluated at an array x and gives log F, log S = log(1 - F), log f, and the first two
+derivatives of log f. Working in logs keeps ratios such as f / F finite far into the tails.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from glmmirt.arrays import Array
+
+
+class Link:
+    """A distribution function evaluated at `x`."""
+
+    log_cdf: Array
+    log_sf: Array
+    log_pdf: Array
+    slope: Array  # (log f)'
+    bend: Array  # (log f)''
+
+    def __init__(self, x: Array) -> None:
+        self.x = x
+
+    @staticmethod
+    def quantile(p: Array) -> Array:
+        """The inverse of F."""
+        raise NotImplementedError
+
+
+class Logit(Link):
+    """F(x) = 1 / (1 + exp(-x))."""
+
+    quantile = staticmethod(special.logit)
+
+    def __init__(self, x: Array) -> None:
+        self.x = x
+        self.log_cdf = np.minimum(x, 0) - np.log1p(np.exp(-np.minimum(np.abs(x), 700)))
+        self.log_sf = self.log_cdf - x
+
+    @cached_property
+    def log_pdf(self) -> Array:  # type: ignore[override]
+        return self.log_cdf + self.log_sf
+
+    @cached_property
+    def slope(self) -> Array:  # type: ignore[override]
+        return -np.tanh(self.x / 2)
+
+    @property
+    def bend(self) -> Array:  # type: ignore[override]
+        return -2 * np.exp(self.log_pdf)
+
+
+class Probit(Link):
+    """F is the standard normal distribution function."""
+
+    quantile = staticmethod(special.ndtri)
+
+    def __init__(self, x: Array) -> None:
+        self.x = x
+        self.log_cdf, self.log_sf = special.log_ndtr(x), special.log_ndtr(-x)
+        self.log_pdf = -(x * x + np.log(2 * np.pi)) / 2
+        self.slope, self.bend = -x, np.full(np.shape(x), -1.0)
+
+
+class Cloglog(Link):
+    """F(x) = 1 - exp(-exp(x))."""
+
+    def __init__(self, x: Array) -> None:
+        self.x = x = np.minimum(x, 15)  # log S is -3e6 here; further out f / S loses its digits
+        rate = np.exp(np.maximum(x, -40))
+        self.log_cdf = np.where(x > -40, np.log(-np.expm1(-rate)), x)
+        self.log_sf, self.log_pdf = -rate, x - rate
+        self.slope, self.bend = 1 - rate, -rate
+
+    @staticmethod
+    def quantile(p: Array) -> Array:
+        return np.log(-np.log1p(-p))
+
+
+LINKS: dict[str, type[Link]] = {"logit": Logit, "probit": Probit, "cloglog": Cloglog}

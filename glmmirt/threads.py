@@ -1,0 +1,48 @@
+"""Who gets the cores.
+
+BLAS threads only slow down the small products that most fits consist of, and they fight with
+our own threads. So a fit runs BLAS on one core, and lends it the rest for large products.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any, TypeVar
+
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@cache
+def _blas() -> tuple[Any, int]:
+    """The BLAS libraries, and the number of threads that the user's settings allow them."""
+    controller = ThreadpoolController().select(user_api="blas")
+    return controller, min((library["num_threads"] for library in controller.info()), default=1)
+
+
+def one_core() -> AbstractContextManager[Any]:
+    """A context in which BLAS starts no threads."""
+    return _blas()[0].limit(limits=1)
+
+
+def all_cores(operations: float) -> AbstractContextManager[Any]:
+    """A context in which BLAS has every core, if the work is worth starting them for."""
+    controller, cores = _blas()
+    return controller.limit(limits=cores) if operations > 3e8 else nullcontext()
+
+
+def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """The results of `work` on each item, in order, so that sums do not depend on timing."""
+    cores = _blas()[1]
+    if len(items) < 2 or cores < 2:
+        yield from map(work, items)
+        return
+    with one_core(), ThreadPoolExecutor(cores) as pool:
+        for start in range(0, len(items), 4 * cores):  # bounds the results that wait in memory
+            yield from pool.map(work, items[start : start + 4 * cores])
