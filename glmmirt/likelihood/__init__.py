@@ -1,0 +1,1 @@
+"""Marginal likelihoods by Laplace, adaptive quadrature and the lattice. Arrays only."""

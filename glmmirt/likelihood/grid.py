@@ -1,0 +1,83 @@
+"""Evenly spaced nodes, and how fine they must be.
+
+The trapezoid rule converges exponentially once its step is below the narrowest posterior SD and
+small against 1 / slope. That SD comes from the test information, because the posteriors on a
+grid that is too coarse look wider than they are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from glmmirt.arrays import Array
+
+RADIUS = 6.0  # prior SDs each way
+WIDEST_STEP = 0.75  # the rule then integrates the prior itself to 1e-14
+MOST_NODES = 400_000
+REFINEMENTS = 5
+
+Rule = TypeVar("Rule")
+
+
+class Unsuitable(Exception):
+    """This way to integrate does not fit the model, or would need too many nodes."""
+
+
+def tolerance(loglik: float) -> float:
+    """How far a log-likelihood may move on finer nodes, for the coarser ones to be accepted."""
+    return max(1e-3, 1e-9 * abs(loglik))
+
+
+def settled(rule_at: Callable[[int], Rule], loglik: Callable[[Rule], float]) -> Rule:
+    """The first rule whose log-likelihood its predecessor confirms, or the finest that fits."""
+    rule = rule_at(0)
+    value = loglik(rule)
+    for refinement in range(1, REFINEMENTS):
+        try:
+            rule = rule_at(refinement)
+        except Unsuitable:
+            break
+        value, before = loglik(rule), value
+        if abs(value - before) < tolerance(value):
+            break
+    return rule
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Nodes (dims x nodes), and the log of each one's weight under the standard normal."""
+
+    z: Array
+    log_weight: Array
+
+    @classmethod
+    def on(cls, z: Array, volume: float) -> Grid:
+        """The rule on nodes that each stand for this much space."""
+        return cls(z, np.log(volume) - ((z * z).sum(0) + len(z) * np.log(2 * np.pi)) / 2)
+
+    @classmethod
+    def covering(
+        cls, sharpness: Array, refinement: int, means: Array | None = None, sd: Array | float = 1.0
+    ) -> Grid:
+        """A grid for priors with these means and SDs, on which nothing is narrower than
+        1 / `sharpness`. Each refinement makes it finer and wider."""
+        dims, radius = sharpness.size, RADIUS + refinement
+        step = np.minimum(1.2 / sharpness, WIDEST_STEP) * 0.75**refinement
+        means = np.zeros((dims, 1)) if means is None else means
+        low, high, reach = means.min(1), means.max(1), radius * sd * np.ones(dims)
+        ends = np.floor((low - reach) / step), np.ceil((high + reach) / step)
+        if not np.prod(ends[1] - ends[0] + 1) < MOST_NODES:
+            raise Unsuitable
+        axes = [np.arange(a, b + 1) * h for a, b, h in zip(*ends, step, strict=True)]
+        z = np.array(np.meshgrid(*axes, indexing="ij")).reshape(dims, -1)
+        outside = (z.T - np.clip(z.T, low, high)) / (reach + step)
+        return cls.on(z[:, (outside**2).sum(1) <= 1], step.prod())  # corners hold no mass
+
+    @property
+    def size(self) -> int:
+        """The number of nodes."""
+        return self.z.shape[1]

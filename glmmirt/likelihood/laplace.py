@@ -1,0 +1,240 @@
+"""Laplace's approximation for any crossed or nested effects, with its exact gradient.
+
+    loglik = sum_r log P(y_r | eta_r) - u'u / 2 - log det H / 2,    H = Z'WZ + I,    at the mode u
+
+The gradient has three parts: the direct one; the change in H, through v_r = H^-1 z_r and the
+leverage z_r' v_r; and the movement of the mode, which costs one more solve.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg, sparse
+
+from glmmirt.arrays import Array, Matrix, dense, gram, indicator, sum_by
+from glmmirt.families import Point
+from glmmirt.likelihood.factor import Factor, Pattern
+from glmmirt.likelihood.problem import Integrator, Problem
+
+# The mode is accepted when a Newton step would gain less than this for each effect. A loose mode
+# moves log det H in the first order, and with it the second decimal of the log-likelihood.
+MODE_TOLERANCE = 1e-19
+MODE_STEPS = 100
+
+
+@dataclass(frozen=True)
+class Mode:
+    """The effects that maximise the joint density, and each row's state there."""
+
+    u: Array
+    x: Array  # the family's channels, by row; x[0] is the offset
+    a: Array  # loadings, by row
+    effects: Array  # u, by row
+    point: Point
+    value: float
+
+
+class Laplace(Integrator):
+    """The Laplace log-likelihood as a function of the coefficients."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.extras = problem, problem.live_extras
+        self.order = order = np.argsort(problem.nested[0].unit, kind="stable")
+        self.y, self.cell = problem.y[order], problem.cell[order]
+        nested = [replace(level, unit=level.unit[order]) for level in problem.nested]
+        crossed = [replace(level, unit=level.unit[order]) for level in problem.crossed]
+        self.pattern = Pattern(nested, crossed)
+        self.weights = None if problem.weights is None else problem.weights[order]
+        if nested[0].copies is not None:
+            self.weights = self._weigh(self.pattern.to_rows(nested[0].copies))
+        self.u = np.zeros(self.pattern.copies.size)
+        self.factor: Factor | None = None
+        self._last: tuple[Array, Mode, Factor] | None = None
+
+    def describe(self) -> str:
+        """The rule, in words."""
+        return "Laplace Approximation"
+
+    def _weigh(self, values: Array) -> Array:
+        return values if self.weights is None else values * self.weights
+
+    def _state(self, x: Array, a: Array, u: Array) -> Mode:
+        effects = self.pattern.gather(u)
+        eta = x[0] + (np.einsum("kr,kr->r", a, effects) if len(a) > 1 else a[0] * effects[0])
+        point = self.problem.family.at(self.y, [eta, *x[1:]])
+        value = self._weigh(point.log_prob).sum() - (self.pattern.copies * u) @ u / 2
+        return Mode(u, x, a, effects, point, value)
+
+    def _newton_factor(self, at: Mode, stale: Factor | None = None) -> Factor:
+        """H with observed weights or, where those make it indefinite, with expected ones."""
+        try:
+            return Factor(self.pattern, at.a, self._weigh(at.point.curvature(0, 0)), stale)
+        except linalg.LinAlgError:
+            return Factor(self.pattern, at.a, self._weigh(at.point.metric(0, 0)), stale)
+
+    def mode(self, phi: Array) -> tuple[Mode, Factor]:
+        """The mode by Newton's method from the last one, and the observed H there."""
+        if self._last is not None and np.array_equal(self._last[0], phi):
+            return self._last[1:]
+        self._last = None
+        by_row = self.problem.channels(phi).take(self.cell, axis=1)
+        x, a = np.split(by_row, [self.problem.first_loading])
+        at, factor, previous = self._state(x, a, self.u), self.factor, np.inf
+        if not np.isfinite(at.value):
+            raise linalg.LinAlgError("the responses have no probability")
+        tolerance = MODE_TOLERANCE * self.pattern.copies.sum()
+        for _ in range(MODE_STEPS):
+            slope = self.pattern.scatter(a * self._weigh(at.point.score(0)))
+            slope -= self.pattern.copies * at.u
+            # The last factor shows whether the mode is reached, and serves while steps are tiny.
+            step = factor.solve(slope) if factor is not None else slope
+            gain = step @ slope
+            if gain < tolerance or previous < gain < 1e6 * tolerance:
+                break
+            if factor is None or gain > min(previous * 1e-4, 1e13 * tolerance):
+                factor = self._newton_factor(at, factor if gain < previous / 10 else None)
+                step = factor.solve(slope)
+            at, previous = self._climb(at, step), gain
+        else:
+            raise linalg.LinAlgError("no mode was found")
+        self.u, self.factor = at.u, self._newton_factor(at)
+        self._last = phi.copy(), at, self.factor
+        return at, self.factor
+
+    def _climb(self, at: Mode, step: Array) -> Mode:
+        """Take the step, or as much of it as does not lose."""
+        step = step / max(1.0, np.abs(step).max() / 5)
+        for _ in range(40):
+            trial = self._state(at.x, at.a, at.u + step)
+            if trial.value >= at.value - 1e-12 * abs(at.value):
+                return trial
+            step = step / 2
+        raise linalg.LinAlgError("no step gains")
+
+    def determinant(self, at: Mode, observed: Factor) -> Factor:
+        """H with the weights that the family prescribes for the determinant."""
+        if at.point.weight_is_observed:
+            return observed
+        return Factor(self.pattern, at.a, self._weigh(at.point.metric(0, 0)))
+
+    def _integrate(self, at: Mode, factor: Factor) -> tuple[float, Array, Array | float, Array]:
+        """The log-likelihood; its derivatives in each row's channels and in the mode, both with
+        H held fixed; and v, for which its derivative in H is -sum z_r v_r' dw_r / 2."""
+        direct = np.zeros((len(at.x) + len(at.a), self.y.size))
+        for c in [0, *self.extras]:
+            direct[c] = self._weigh(at.point.score(c))
+        np.multiply(direct[0], at.effects, out=direct[len(at.x) :])
+        return at.value - factor.log_det / 2, direct, 0.0, factor.selected(at.a)
+
+    def _by_row(self, phi: Array) -> tuple[float, Array]:
+        """The log-likelihood and its derivative in each row's channels."""
+        at, observed = self.mode(phi)
+        point, a = at.point, at.a
+        value, gradient, in_mode, v = self._integrate(at, self.determinant(at, observed))
+        half_leverage = self._weigh(np.einsum("kr,kr->r", a, v)) / 2
+        in_eta = -half_leverage * point.weight_slope(0)
+        s = self.pattern.gather(observed.solve(self.pattern.scatter(a * in_eta) + in_mode))
+        moved = self._weigh(np.einsum("kr,kr->r", a, s))
+        in_eta -= moved * point.curvature(0, 0)
+        gradient[0] += in_eta
+        for c in self.extras:
+            gradient[c] -= half_leverage * point.weight_slope(c) + moved * point.curvature(0, c)
+        in_loadings = gradient[len(at.x) :]
+        in_loadings += in_eta * at.effects
+        in_loadings += self._weigh(point.score(0)) * s
+        in_loadings -= self._weigh(point.metric(0, 0)) * v
+        return value, gradient
+
+    def __call__(self, phi: Array) -> tuple[float, Array]:
+        """The log-likelihood and its gradient; -inf where there is no mode."""
+        try:
+            value, by_row = self._by_row(phi)
+        except linalg.LinAlgError:
+            return -np.inf, np.zeros_like(phi)
+        channels = self.problem.channels
+        return value, channels.pullback(phi, sum_by(self.cell, by_row, channels.shape[1]))
+
+    def moments(self, phi: Array) -> tuple[Array, Matrix]:
+        """The effects' modes, and their covariances within each leaf's path and each crossed unit."""
+        at, observed = self.mode(phi)
+        factor, p = self.determinant(at, observed), self.pattern
+        effect = p.gather(np.arange(p.copies.size))
+        blocks = np.array([factor.selected(unit[:, None] + 0 * at.a) for unit in np.eye(len(at.a))])
+        return at.u, covariance_matrix(effect, blocks, p.copies.size)
+
+    def _row_jacobian(self, jacobian: Matrix, factors: dict[int, Array], to: Array) -> Matrix:
+        """sum over channels c of factors[c] * d channel c, with the rows summed into `to`."""
+        cells = self.problem.channels.shape[1]
+        column = np.concatenate([self.cell + c * cells for c in factors])
+        entries = np.concatenate(list(factors.values())), (np.tile(to, len(factors)), column)
+        return sparse.csr_array(entries, (to.max() + 1, jacobian.shape[0])) @ jacobian
+
+    def unit_scores(self, phi: Array, basis: Matrix) -> Matrix:
+        """The gradient of each independent unit, times its weight, along `basis`."""
+        jacobian = self.problem.channels.jacobian(phi) @ basis
+        by_row = dict(enumerate(self._by_row(phi)[1]))
+        return self._row_jacobian(jacobian, by_row, self.pattern.nested[-1].unit)
+
+    def metric(self, phi: Array, basis: Matrix) -> Array:
+        """An approximate information along `basis`, positive semi-definite.
+
+        For offsets and extras it is J'WJ - M' H^-1 M with M = Z'WJ, the Hessian of the joint
+        density with the effects profiled out. For loadings it is the average information of
+        linear mixed models, (J'WJ + V'V - (M - V)' H^-1 (M - V)) / 2, where V = dZ' score.
+        """
+        at, observed = self.mode(phi)
+        factor, p, first = self.determinant(at, observed), self.pattern, len(at.x)
+        jacobian = self.problem.channels.jacobian(phi) @ basis
+        cells, w = self.problem.channels.shape[1], self._weigh(at.point.metric(0, 0))
+        effect = p.gather(np.arange(p.copies.size))
+
+        def crossed_with_effects(by_channel: dict[int, Array]) -> Matrix:
+            """The matrix of effects x parameters that sums `by_channel[c][k]` * d channel c."""
+            parts = []
+            for c, values in by_channel.items():
+                entries = values.ravel(), (effect.ravel(), np.tile(self.cell, len(effect)))
+                table = _summed(entries, (p.copies.size, cells))
+                parts.append(table @ jacobian[c * cells : (c + 1) * cells])
+            return sum(parts[1:], parts[0])
+
+        def profiled(pairs: dict[tuple[int, int], Array], m: Matrix) -> Array:
+            by_cell = {pair: np.bincount(self.cell, v, cells) for pair, v in pairs.items()}
+            total = dense(jacobian.T @ (cell_blocks(by_cell, jacobian.shape[0]) @ jacobian))
+            return total - sum(gram(part) for part in factor.whiten(m))
+
+        live = [0, *self.extras]
+        pairs = {(c, d): self._weigh(at.point.metric(c, d)) for c in live for d in live if c <= d}
+        total = profiled(pairs, crossed_with_effects({c: at.a * pairs[0, c] for c in live}))
+        dims = range(len(at.a))
+        own = np.eye(len(at.a))[:, :, None] * self._weigh(at.point.score(0))
+        v = crossed_with_effects({first + k: own[k] for k in dims})
+        m = crossed_with_effects({first + k: at.a * (w * at.effects[k]) for k in dims})
+        e = at.effects
+        pairs = {(first + k, first + j): w * e[k] * e[j] for k in dims for j in dims if k <= j}
+        per_copy = indicator(np.arange(p.copies.size), p.copies.size, p.copies**-0.5) @ v
+        return total + (profiled(pairs, m - v) + gram(per_copy)) / 2
+
+
+def _summed(entries: tuple[Array, tuple[Array, Array]], shape: tuple[int, int]) -> Matrix:
+    """A matrix from entries that may repeat: dense if it is about full, since that is quicker."""
+    values, (row, column) = entries
+    if shape[0] * shape[1] > 4 * values.size:
+        return sparse.coo_array(entries, shape).tocsr()
+    return np.bincount(row * shape[1] + column, values, shape[0] * shape[1]).reshape(shape)
+
+
+def covariance_matrix(index: Array, blocks: Array, size: int) -> Matrix:
+    """A sparse matrix from K x K blocks at the K positions in each column of `index`. Blocks that
+    overlap agree where they do."""
+    keys, first = np.unique(index[:, None] * size + index, return_index=True)
+    return sparse.csr_array((blocks.ravel()[first], np.divmod(keys, size)), (size, size))
+
+
+def cell_blocks(pairs: dict[tuple[int, int], Array], size: int) -> Matrix:
+    """The symmetric matrix over flattened channels with these diagonals, for channels c <= d."""
+    both = {**{(d, c): v for (c, d), v in pairs.items()}, **pairs}
+    cell = np.arange(len(next(iter(pairs.values()))))
+    row, column = (np.concatenate([pair[k] * cell.size + cell for pair in both]) for k in (0, 1))
+    return sparse.csr_array((np.concatenate(list(both.values())), (row, column)), (size, size))
