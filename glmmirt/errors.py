@@ -12,6 +12,10 @@ class FormulaError(GlmmirtError):
     """A fault in a formula. The message points at the place."""
 
 
+class GlmmirtWarning(UserWarning):
+    """A result whose numbers are in doubt. Other findings are in `Fit.diagnostics`."""
+
+
 def nearest(name: str, choices: Iterable[str]) -> str:
     """A sentence to append that suggests the closest choice, or "" if none is close.
 

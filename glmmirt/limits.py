@@ -20,3 +20,24 @@ MAX_BASIS_COLUMNS = 200
 
 #: Values in a list written in a formula, such as `1:20` or `c(1:5, 9)`.
 MAX_RANGE_LENGTH = 100_000
+
+#: Levels of an ordered factor in a term. As in R, higher polynomials lose their digits.
+MAX_ORDERED_LEVELS = 95
+
+#: Categories of an ordinal response.
+MAX_CATEGORIES = 101
+
+#: Parameters of one model. Their covariance matrix is dense.
+MAX_PARAMETERS = 12_000
+
+#: Effects in one correlated block of a random term.
+MAX_CORRELATED = 30
+
+#: Random effects that are crossed with the largest grouping factor. They share a dense matrix.
+MAX_CROSSED = 15_000
+
+#: Nodes for each unit under `nAGQ`, which is nAGQ to the power of the unit's effects.
+MAX_NODES = 100_000
+
+#: Those nodes times the rows of the data.
+MAX_NODE_WORK = 5_000_000_000

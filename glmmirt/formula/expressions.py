@@ -10,7 +10,6 @@ missing values from a misspelt level), this module stops and points at the place
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,9 +17,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmmirt.data.labels import label, sort_levels
 from glmmirt.errors import listing, nearest
 from glmmirt.formula import bases
-from glmmirt.formula.syntax import COMPARISONS, Node, format_number
+from glmmirt.formula.syntax import COMPARISONS, Node
 from glmmirt.limits import MAX_BASIS_COLUMNS, MAX_RANGE_LENGTH
 
 #: The key of `state` that, when true, lets factors take levels that the fit did not see.
@@ -51,47 +51,6 @@ _MATHS: dict[str, np.ufunc] = {
     "sqrt": np.sqrt,
     "abs": np.abs,
 }
-
-# Unicode collation puts these before digits and letters, in this order.
-_PUNCTUATION = "\t\n\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
-_PRIMARY = str.maketrans(
-    {char: chr(rank) for rank, char in enumerate(_PUNCTUATION)}
-    | {chr(accent): "" for accent in range(0x300, 0x370)}
-    | {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d"}
-)
-# Acute, grave, breve, circumflex, caron, ring, diaeresis, double acute, tilde.
-_ACCENTS = "\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303"
-_SECONDARY = str.maketrans(_ACCENTS, "".join(sorted(_ACCENTS)))
-
-
-def label(value: object) -> str:
-    """A value as the name of a level. Whole numbers keep all their digits, whatever their type.
-
-    >>> label(1.0), label(True), label(0.1 + 0.2), label(2**53 + 1)
-    ('1', 'TRUE', '0.3', '9007199254740993')
-    """
-    if isinstance(value, bool | np.bool_):
-        return "TRUE" if value else "FALSE"
-    if isinstance(value, float | np.floating):
-        number = float(str(value))  # Through text, so that a float32 gains no false digits.
-        whole = number.is_integer() and abs(number) < 2**63
-        return str(int(number)) if whole else format_number(number)
-    return str(value)
-
-
-def sort_levels(labels: Iterable[str]) -> list[str]:
-    """Labels in R's order in an English locale: by letter, then accent, then lower case first.
-
-    >>> sort_levels(["B", "a10", "b", "a2", "A1"])
-    ['A1', 'a10', 'a2', 'b', 'B']
-    """
-
-    def key(text: str) -> tuple[str, ...]:
-        folded = unicodedata.normalize("NFD", text.casefold())
-        accented = folded if folded.isascii() else folded.translate(_SECONDARY)
-        return folded.translate(_PRIMARY), accented, text.swapcase(), text
-
-    return sorted(labels, key=key)
 
 
 def check_functions(node: Node) -> None:

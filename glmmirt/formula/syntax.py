@@ -10,7 +10,6 @@ the left (`Node.chain`, `Node.walk`) and recurses only elsewhere, where depth is
 
 from __future__ import annotations
 
-import math
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from glmmirt.data.labels import format_number
 from glmmirt.errors import FormulaError
 from glmmirt.limits import MAX_FORMULA_LENGTH, MAX_NESTING
 
@@ -198,16 +198,6 @@ def parse_expression(text: str) -> Node:
     if parser.ahead.kind != "end":
         raise parser.unexpected()
     return node
-
-
-def format_number(number: float, digits: int = 15) -> str:
-    """A number as R prints it: fixed notation unless scientific is shorter."""
-    if not math.isfinite(number):
-        return "NaN" if math.isnan(number) else "Inf" if number > 0 else "-Inf"
-    mantissa, exponent = f"{number:.{digits - 1}e}".split("e")
-    mantissa = mantissa.rstrip("0").rstrip(".")
-    decimals = max(0, len(mantissa.partition(".")[2]) - int(exponent))
-    return min(f"{number:.{decimals}f}", f"{mantissa}e{exponent}", key=len)
 
 
 def _rebuild(rows: list[tuple[Any, ...]]) -> Node:

@@ -15,9 +15,10 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import groupby, pairwise
 from typing import Any
 
+from glmmirt.arrays import Array
 from glmmirt.formula.expressions import check_functions
 from glmmirt.formula.syntax import COMPARISONS, Node
-from glmmirt.limits import MAX_INTERACTION_ORDER, MAX_TERM_PRODUCTS, MAX_TERMS
+from glmmirt.limits import MAX_INTERACTION_ORDER, MAX_ORDERED_LEVELS, MAX_TERM_PRODUCTS, MAX_TERMS
 
 _BARS = ("|", "||")
 _CONDITIONS = (*COMPARISONS, "&", "!")
@@ -108,6 +109,19 @@ def full_coding(terms: Terms, is_factor: Callable[[Node], bool]) -> list[tuple[b
             holders[variable].add(position)
         coding.append(tuple(flags))
     return coding
+
+
+def polynomial_contrasts(node: Node, levels: int) -> tuple[list[str], Array]:
+    """R's contrasts for an ordered factor: their suffixes, and a row for each level."""
+    from formulaic.transforms.contrasts import PolyContrasts
+
+    if levels > MAX_ORDERED_LEVELS:
+        raise node.error(
+            f"An ordered factor gets polynomial contrasts, which need at most {MAX_ORDERED_LEVELS} "
+            f"levels. Write factor({node.text}, ordered = FALSE)."
+        )
+    matrix = PolyContrasts().get_coding_matrix(list(range(levels)))
+    return list(matrix.columns), matrix.to_numpy()
 
 
 class _Expansion:

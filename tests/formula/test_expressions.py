@@ -10,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from glmmirt.data.labels import label, sort_levels
 from glmmirt.errors import FormulaError, GlmmirtError
-from glmmirt.formula.expressions import FUNCTIONS, evaluate, label, sort_levels
+from glmmirt.formula.expressions import FUNCTIONS, evaluate
 from glmmirt.formula.syntax import parse_expression
 from glmmirt.limits import MAX_NESTING
 

@@ -1,0 +1,150 @@
+"""Which response is a success, and in what order categories come.
+
+A coding maps the label of each value to a number. It is learnt once, so that new data, even a
+batch of nothing but successes, are read as the fit's data were.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from glmmirt.arrays import Array
+from glmmirt.data.labels import label, sort_levels
+from glmmirt.data.table import Column
+from glmmirt.errors import GlmmirtError, listing
+from glmmirt.limits import MAX_CATEGORIES
+
+PAIRS = [
+    *[("0", "1"), ("1", "2"), ("false", "true"), ("f", "t"), ("n", "y"), ("no", "yes")],
+    *[("wrong", "right"), ("incorrect", "correct"), ("wrong", "correct")],
+]
+NO_ANSWER = {"", "na", "nan"}
+USUAL_CODES = {9, 99, 999}
+MISSING_HINT = "If some mean no answer, list them in missing=."
+
+
+def _key(value: object) -> str:
+    """A response's label, less the case and spaces that people type differently."""
+    text = label(value).strip().casefold()
+    return text.removesuffix(".0") if text.removesuffix(".0").lstrip("-").isdigit() else text
+
+
+def blank(column: Column, missing: object) -> Column:
+    """The column with the codes for no answer made missing."""
+    codes = [] if missing is None else missing if pd.api.types.is_list_like(missing) else [missing]
+    keys = NO_ANSWER | {_key(code) for code in codes}  # type: ignore[attr-defined]
+    return column.without(np.array([_key(v) in keys for v in column.values.tolist()], bool))
+
+
+def _tally(column: Column) -> str:
+    counts = np.bincount(column.codes, minlength=len(column.values))
+    order = np.argsort(column.values) if is_numeric(column) else np.argsort(-counts)
+    return listing((f"{label(column.values[k])} ({counts[k]:,} times)" for k in order), 12)
+
+
+def is_numeric(column: Column) -> bool:
+    """Whether the column holds numbers, and not the labels of a categorical."""
+    return column.values.dtype.kind in "iuf" and not column.categorical
+
+
+@dataclass(frozen=True)
+class Coding:
+    """The labels of categories 0, 1, ..., and any others that count as the last of them."""
+
+    labels: tuple[str, ...]
+    also_last: tuple[str, ...] = ()
+
+    def apply(self, column: Column, name: str) -> Array:
+        """The category of each row."""
+        known = {_key(text): k for k, text in enumerate(self.labels)}
+        known |= {_key(text): len(self.labels) - 1 for text in self.also_last}
+        if list(known) in (["0", "1"], ["false", "true"]):
+            known |= {"0": 0, "false": 0, "1": 1, "true": 1}
+        values = column.values.tolist()
+        if unknown := [label(v) for v in values if _key(v) not in known]:
+            raise GlmmirtError(
+                f"'{name}' has the value {listing(unknown)}, but the categories are "
+                f"{listing(self.labels, 12)}. {MISSING_HINT}"
+            )
+        return np.array([known[_key(v)] for v in values], float)[column.codes]
+
+
+def _spellings(column: Column) -> dict[str, str]:
+    """One label for each distinct response, in R's order or the categorical's."""
+    labels = [label(v) for v in column.values.tolist()]
+    found: dict[str, str] = {}
+    for text in labels if column.categorical else sort_levels(labels):
+        found.setdefault(_key(text), text)
+    return found
+
+
+def binary(column: Column, name: str, success: object, follow_r: bool) -> Coding:
+    """Failure and success. With `follow_r`, a factor's first level is failure, as in `glm`."""
+    found = _spellings(column)
+    if success is not None:
+        if _key(success) not in found:
+            raise GlmmirtError(f"success={success!r} is not a value of '{name}': {_tally(column)}.")
+        if len(found) == 2:
+            winner = found.pop(_key(success))
+            return Coding((*found.values(), winner))
+    else:
+        for pair in PAIRS:
+            if set(found) <= set(pair):
+                return Coding(tuple(found.get(key, key) for key in pair))
+        first, *others = found.values()
+        words = not all(key.lstrip("-").isdigit() for key in found) and not is_numeric(column)
+        has_pair = any(set(pair) < set(found) for pair in PAIRS)
+        if len(others) == 1 and (column.categorical or (follow_r and words)):
+            return Coding((first, *others))
+        if follow_r and others and words and not has_pair:
+            return Coding((first, others[0]), tuple(others[1:]))
+    if len(found) <= 2:
+        raise GlmmirtError(
+            f"Which value of '{name}' is a success? Give success=: {_tally(column)}."
+        )
+    raise GlmmirtError(
+        f"A binary response has two values, but '{name}' has {_tally(column)}. {MISSING_HINT} "
+        "For ordered categories, choose an ordinal model or family."
+    )
+
+
+def ordered(column: Column, name: str, order: Sequence[object] | None) -> Coding:
+    """The categories from lowest to highest. Whole numbers keep their gaps, as unused ones."""
+    found = _spellings(column)
+    if order is not None:
+        if len({_key(value) for value in order}) < max(len(order), 2) or isinstance(order, str):
+            raise GlmmirtError("categories= must list two or more different responses.")
+        return Coding(tuple(map(label, order)))
+    if len(found) > MAX_CATEGORIES:
+        raise GlmmirtError(
+            f"'{name}' has {len(found):,} different values; the limit is {MAX_CATEGORIES} categories."
+        )
+    numbers = pd.to_numeric(pd.Series(list(found)), errors="coerce").to_numpy(float)
+    if not np.isfinite(numbers).all() or column.ordered:
+        alphabetical = list(found.values()) in (sorted(found.values()), sort_levels(found.values()))
+        if len(found) <= 2 and not column.ordered:
+            return binary(column, name, None, False)
+        if column.ordered or (column.categorical and not alphabetical):
+            return Coding(tuple(found.values()))
+        raise GlmmirtError(
+            f"'{name}' holds words: {_tally(column)}. Give their order from lowest to highest in "
+            "categories=, or make the column an ordered categorical."
+        )
+    numbers = np.sort(numbers)
+    gaps = np.diff(numbers)
+    if gaps.size and np.allclose(gaps, gaps[0]) and (gaps.size > 1 or gaps[0] == 1):
+        return Coding(tuple(map(label, numbers)))
+    stray = gaps.size and (
+        (gaps[-1] > 1 and numbers[-1] in USUAL_CODES)
+        or (gaps[0] > 1 and numbers[0] < 0 <= numbers[1])
+    )
+    if stray or not np.isin(gaps, (1, 2)).all():
+        raise GlmmirtError(
+            f"The values of '{name}' are not a run of categories: {_tally(column)}. {MISSING_HINT} "
+            "If all are answers, list them in categories=."
+        )
+    return Coding(tuple(map(label, np.arange(numbers[0], numbers[-1] + 1))))

@@ -1,0 +1,113 @@
+"""The equations that a named model, an ordinal family and the user put on the parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from glmmirt.errors import GlmmirtError
+from glmmirt.formula.design import Design
+from glmmirt.formula.parameters import CONSTANT, Parameters
+from glmmirt.formula.pieces import BASE, Target
+from glmmirt.formula.quantities import Quantities, Quantity
+from glmmirt.formula.request import Request
+
+
+def structural(design: Design, parameters: Parameters, irt: bool) -> None:
+    """Empty columns, covariances that nothing informs, and the location of thresholds."""
+    for k in np.flatnonzero(parameters.empty):
+        parameters.hold(k, 0.0, "structural" if parameters.kinds[k] == "slope" else "aliased")
+    for term, columns, block in design.blocks:
+        informed = term.informed[np.ix_(columns, columns)][np.tril_indices(block.dims, -1)]
+        for k in block.index[block.dims :][~informed]:
+            if k not in parameters.held:
+                parameters.hold(k, 0.0, "covariance")
+    constant = [piece for piece in design.pieces(BASE) if piece.spans_constant]
+    if design.thresholds is not None and constant and (irt or constant[0].parts):
+        for members in design.thresholds.members:
+            parameters.constrain(dict.fromkeys(members.tolist(), 1.0), "sum", "The thresholds")
+    for trait in design.traits:
+        # Random slopes times a mean are random intercepts, which those of the items absorb.
+        random = any(p.target == Target("slope", trait) for t in design.terms for p in t.pieces)
+        first = [p for p in design.pieces(Target("trait", trait)) if p.spans_constant]
+        if random and constant and first and design.start[first[0]] not in parameters.held:
+            parameters.hold(design.start[first[0]], 0.0, "location")
+
+
+def mixed_models(request: Request, items: Sequence[str], names: Quantities) -> None:
+    """Where items have different named models, restrict the most general one for each."""
+    models, design = dict(zip(items, request.models(items), strict=True)), names.design
+    if len({model.slope for model in models.values()}) > 1:
+        fix({f"a[{item}]": 1 for item, m in models.items() if m.slope == "one"}, names, "model")
+        equate([[f"a[{item}]" for item, m in models.items() if m.slope == "common"]], names)
+    for key, letter, value in (("lower", "c", 0), ("upper", "d", 1)):
+        if any(key in model.asymptotes for model in models.values()):
+            without = [item for item, model in models.items() if key not in model.asymptotes]
+            fix({f"{letter}[{item}]": value for item in without}, names, "model")
+    shared = [k for k, model in enumerate(models.values()) if model.shared_thresholds]
+    if (
+        design.thresholds is not None
+        and shared
+        and design.thresholds.factors == [design.roles.item]
+    ):
+        sets = [s for key, s in design.thresholds.position.items() if key[0] in shared]
+        index = design.thresholds.index[sets]
+        if len({tuple(row) for row in index > 0}) > 1:
+            raise GlmmirtError(
+                "Among other models, the RSM items must all use the same categories."
+            )
+        for first, second in pairwise(index - 1):
+            for a, b in zip(first[first >= 0], second[second >= 0], strict=True):
+                names.parameters.constrain({int(a): 1.0, int(b): -1.0}, "equal", "RSM")
+
+
+def fix(values: Mapping[str, Any], names: Quantities, reason: str = "fixed") -> None:
+    """Give quantities these values."""
+    parameters = names.parameters
+    for key, value in values.items():
+        quantity = names[key]
+        for equation in quantity.equations(value):
+            if len(own := set(equation) - {CONSTANT}) == 1:
+                k = own.pop()
+                _check_range(
+                    quantity, parameters, k, -equation.get(CONSTANT, 0) / equation[k], value
+                )
+            parameters.constrain(equation, reason, f"{key} = {value}")
+
+
+def _check_range(
+    quantity: Quantity, parameters: Parameters, k: int, own: float, value: Any
+) -> None:
+    ranges = {"sd": (0, np.inf), "cor": (-1, 1)}
+    low, high = (
+        (0, 1) if parameters.probability[k] else ranges.get(parameters.kinds[k], (-np.inf, np.inf))
+    )
+    if not low <= own <= high:
+        raise GlmmirtError(f"'{quantity.key}' cannot be {value}.")
+
+
+def equal_sets(equal: Sequence[Any] | str | None) -> list[list[str]]:
+    """`equal=` as a list of sets of names. A flat list is one set."""
+    if isinstance(equal, str):
+        return [[equal]]
+    if equal and all(isinstance(entry, str) for entry in equal):
+        return [list(equal)]
+    return [[entry] if isinstance(entry, str) else list(entry) for entry in equal or ()]
+
+
+def equate(sets: Sequence[Sequence[str]], names: Quantities) -> None:
+    """Make the quantities of each set equal. Slopes go first, since b needs equal ones."""
+    parameters = names.parameters
+    for keys in sorted(sets, key=lambda keys: any(key.startswith("b") for key in keys)):
+        quantities, what = [names[key] for key in keys], " = ".join(keys)
+        tops = [top for q in quantities for top in q.expressions(q.top)]
+        bottoms = [parameters.reduce(e) for q in quantities for e in q.expressions(q.bottom)]
+        if len({q.steps for q in quantities}) > 1 or any(b != bottoms[0] for b in bottoms):
+            raise GlmmirtError(f"{what}: these need one scale and, for b, equal slopes.")
+        for first, second in pairwise(tops):
+            keys_used = first.keys() | second.keys()
+            difference = {k: first.get(k, 0.0) - second.get(k, 0.0) for k in keys_used}
+            parameters.constrain(difference, "equal", what)

@@ -1,0 +1,128 @@
+"""The table of parameters: names, bounds, and the linear constraints among them.
+
+Anchors, equalities and identification are all linear equations in theta. Solving them leaves
+the free parameters x, with theta = base + M x.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from glmmirt.arrays import Array, Matrix
+from glmmirt.errors import GlmmirtError
+from glmmirt.formula.design import Design
+from glmmirt.formula.model import ASYMPTOTES
+
+STEEPEST = 20.0  # the bound on a standardised slope
+CONSTANT = -1  # the key of an equation's constant
+
+Equation = Mapping[int, float]  # the sum of coefficient * theta[key] is 0
+
+
+class Parameters:
+    """One row for each entry of theta."""
+
+    def __init__(self, design: Design, bounded: bool) -> None:
+        self.names, self.kinds = design.names, np.array(design.kinds, object)
+        self.size = size = len(self.names)
+        self.held: dict[int, str] = {}  # why a parameter is not free
+        self._solved: dict[int, dict[int, float]] = {}
+        self._users: dict[int, set[int]] = defaultdict(set)
+
+        self.scale = np.ones(size)  # a change of 1 / scale moves a predictor by about 1
+        for piece, start in design.start.items():
+            if len(piece.parts) > 1 or (piece.parts and not piece.parts[0].full):
+                form, width = (
+                    piece.form(design.sample, design.sample.cells(piece.nodes).first),
+                    len(piece.names),
+                )
+                squares = np.bincount(form.index.ravel(), (form.value**2).ravel(), width)
+                used = np.bincount(form.index.ravel(), form.value.ravel() != 0, width)
+                self.scale[start : start + width] = np.sqrt(squares / np.maximum(used, 1))
+        for term, columns, block in design.blocks:
+            self.scale[block.index[: block.dims]] = term.scale[columns]
+        self.empty = self.scale == 0
+        self.scale[self.empty] = 1
+
+        kind = self.kinds
+        own = [key for channel, key in enumerate(ASYMPTOTES, 1) if channel not in design.logistic]
+        self.probability = np.isin(kind, own)
+        limited = (kind == "slope") | (bounded & (kind == "sd"))
+        self.upper = np.where(limited, STEEPEST / self.scale, np.where(self.probability, 1, np.inf))
+        self.lower = np.where(self.probability, 0, -self.upper)
+        # The longest step of a search: quadratic models of these parameters do not reach far.
+        strides = {"slope": 3.0, "sd": 1.0, "cor": 0.6, "lower": 2.0, "upper": 2.0, "density": 3.0}
+        self.stride = np.array([strides.get(k, np.inf) for k in kind]) / self.scale
+        self.stride[self.probability] = 0.2
+
+    def reduce(self, equation: Equation) -> dict[int, float]:
+        """An expression in terms of the free parameters alone."""
+        total: dict[int, float] = defaultdict(float)
+        for key, coefficient in equation.items():
+            for free, factor in self._solved.get(key, {key: 1.0}).items():
+                total[free] += coefficient * factor
+        least = 1e-10 * max((abs(v) for v in equation.values()), default=0)
+        return {key: value for key, value in total.items() if abs(value) > least}
+
+    def constrain(self, equation: Equation, reason: str, what: str) -> None:
+        """Add an equation. Slopes stay free where possible, since they have bounds."""
+        rest = self.reduce(equation)
+        if not rest:
+            return
+        if set(rest) == {CONSTANT}:
+            raise GlmmirtError(f"{what} contradicts the model or another constraint.")
+        pivot = max(set(rest) - {CONSTANT}, key=lambda k: (self.kinds[k] != "slope", k))
+        factor = -1 / rest.pop(pivot)
+        self._solved[pivot] = {key: value * factor for key, value in rest.items()}
+        self.held[pivot] = reason
+        for user in [pivot, *self._users.pop(pivot, ())]:
+            self._solved[user] = self.reduce(self._solved[user])
+            for key in self._solved[user]:
+                self._users[key].add(user)
+        self.__dict__.pop("_affine", None)
+
+    def hold(self, k: int, value: float, reason: str) -> None:
+        """Fix one parameter."""
+        self.constrain({k: 1.0, CONSTANT: -value}, reason, self.names[k])
+
+    @cached_property
+    def _affine(self) -> tuple[Array, Array, Matrix]:
+        is_free = np.ones(self.size, bool)
+        is_free[list(self._solved)] = False
+        free, column, base = np.flatnonzero(is_free), np.cumsum(is_free) - 1, np.zeros(self.size)
+        ties = [(k, j, v) for k, e in self._solved.items() for j, v in e.items() if j != CONSTANT]
+        for k, expression in self._solved.items():
+            base[k] = expression.get(CONSTANT, 0.0)
+        row, source, value = np.array(ties).reshape(-1, 3).T
+        at = np.r_[free, row].astype(np.intp), column[np.r_[free, source].astype(np.intp)]
+        entries = np.r_[np.ones(free.size), value], at
+        return free, base, sparse.csr_array(entries, (self.size, free.size))
+
+    @property
+    def free(self) -> Array:
+        """The positions in theta of the free parameters."""
+        return self._affine[0]
+
+    @property
+    def matrix(self) -> Matrix:
+        """M."""
+        return self._affine[2]
+
+    @property
+    def varying(self) -> Array:
+        """Which parameters are free, or tied to free ones."""
+        return np.diff(self.matrix.indptr) > 0
+
+    @property
+    def zero(self) -> Array:
+        """Which parameters are fixed at 0."""
+        return ~self.varying & (self._affine[1] == 0)
+
+    def theta(self, x: Array) -> Array:
+        """All parameters from the free ones."""
+        return self._affine[1] + self.matrix @ x

@@ -1,0 +1,133 @@
+"""What the user asked for: the arguments of `glmer` and `irt`, but for the data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from glmmirt.data.labels import label
+from glmmirt.errors import GlmmirtError, listing, nearest
+from glmmirt.families.links import LINKS
+from glmmirt.formula.shorthand import Named, named
+from glmmirt.likelihood.density import SHAPES
+
+METHODS = ("mml", "laplace")
+FAMILIES = ("binomial", "poisson", "cumulative", "adjacent")
+
+
+@dataclass(frozen=True)
+class Request:
+    """One call. `irt` says which of the two functions it was made through."""
+
+    irt: bool
+    formula: str
+    model: Any = None
+    family: Any = None
+    link: str | None = None
+    method: str = "laplace"
+    nAGQ: int = 1
+    item: str | None = None
+    person: str | None = None
+    weights: Any = None
+    offset: Any = None
+    person_weights: str | None = None
+    sampling_weights: str | None = None
+    missing: Any = None
+    success: Any = None
+    categories: Sequence[Any] | None = None
+    density: str | None = None
+    fixed: Mapping[str, float] | None = None
+    equal: Sequence[Any] | None = None
+    priors: Mapping[str, Any] | None = None
+    start: Mapping[str, float] | None = None
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        methods = METHODS if self.irt else ("laplace",)
+        object.__setattr__(self, "method", _one_of(self.method, methods, "method"))
+        if self.density is not None:
+            density = _one_of(self.density, ("normal", *SHAPES), "density")
+            object.__setattr__(self, "density", None if density == "normal" else density)
+        if self.density is not None and self.method == "laplace":
+            raise GlmmirtError("density= needs the lattice, so it cannot go with method='laplace'.")
+        if not isinstance(self.nAGQ, Real) or self.nAGQ not in range(1, 101):
+            raise GlmmirtError(f"nAGQ must be a whole number from 1 to 100, not {self.nAGQ!r}.")
+        object.__setattr__(self, "nAGQ", int(self.nAGQ))
+        if (self.irt and self.nAGQ != 1) or (not self.irt and self.model is not None):
+            raise GlmmirtError("nAGQ= belongs to glmer(), and model= to irt().")
+
+    def by_name(self, argument: str) -> dict[str, Any]:
+        """`fixed`, `priors` or `start`, with {"b": {"q1": 0}} spelt out as {"b[q1]": 0}."""
+        given = getattr(self, argument)
+        if given is not None and not hasattr(given, "items"):
+            raise GlmmirtError(f"{argument}= must map names to values, as in {{'sd(id)': ...}}.")
+        flat = {}
+        for key, value in ({} if given is None else given).items():
+            if hasattr(value, "items"):
+                flat |= {f"{key}[{label(item)}]": own for item, own in value.items()}
+            else:
+                flat[str(key)] = value
+        return flat
+
+    def models(self, items: Sequence[str]) -> list[Named]:
+        """The named model of each item."""
+        return [named(text) for text in _by_item(self.model or "Rasch", items, "model")]
+
+    def families(self, items: Sequence[str]) -> tuple[list[str], str]:
+        """The kind of each item, and the link."""
+        kinds, links = [], {self.link} - {None}
+        for model, given in zip(
+            self.models(items), _by_item(self.family, items, "family"), strict=True
+        ):
+            kind, link = (None, None) if given is None else _family(given)
+            if kind and model.family not in (None, kind):
+                raise GlmmirtError(
+                    f"model= implies the {model.family} family, but family= is {kind}."
+                )
+            kinds.append(kind or model.family or "binomial")
+            links |= {link} - {None}
+        if len(links) > 1:
+            raise GlmmirtError(
+                f"A model has one link, but the arguments give {listing(sorted(map(str, links)))}."
+            )
+        if "poisson" in kinds and set(kinds) != {"poisson"}:
+            raise GlmmirtError("Counts cannot be mixed with categories in one model.")
+        allowed = (
+            ["log"] if "poisson" in kinds else ["logit"] if "adjacent" in kinds else list(LINKS)
+        )
+        link = str(links.pop()).casefold() if links else allowed[0]
+        if link not in allowed:
+            raise GlmmirtError(f"This family has no link '{link}'. Choose from {listing(allowed)}.")
+        return kinds, link
+
+
+def _one_of(given: object, choices: Sequence[str], what: str) -> str:
+    if (text := str(given).strip().casefold()) not in choices:
+        raise GlmmirtError(
+            f"There is no {what} '{given}'.{nearest(text, choices)} Choose from {listing(choices)}."
+        )
+    return text
+
+
+def _by_item(given: Any, items: Sequence[str], what: str) -> list[Any]:
+    if not hasattr(given, "items"):
+        return [given] * len(items)
+    by_label = {label(key): value for key, value in given.items()}
+    if unknown := [key for key in by_label if key not in set(items)]:
+        raise GlmmirtError(f"{what}= names no item in '{unknown[0]}'.{nearest(unknown[0], items)}")
+    if absent := [item for item in items if item not in by_label]:
+        raise GlmmirtError(f"{what}= says nothing of the items {listing(absent)}.")
+    return [by_label[item] for item in items]
+
+
+def _family(given: Any) -> tuple[str, str | None]:
+    """The kind and link of a family's name, or of one of statsmodels' families."""
+    if isinstance(given, str):
+        kind, link = given.strip().casefold(), None
+    else:
+        own = getattr(given, "link", None) if not isinstance(given, type) else None
+        kind = (given if isinstance(given, type) else type(given)).__name__.casefold()
+        link = None if own is None else type(own).__name__.casefold()
+    return _one_of(kind, FAMILIES, "family"), link

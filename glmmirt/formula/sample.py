@@ -1,0 +1,282 @@
+"""Rows of data, seen through the formula's variables.
+
+The first sample of a model teaches the vocabulary its levels and transforms. Later ones are
+matched to it by label.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmmirt.arrays import Array, combine, determines, representatives
+from glmmirt.data.labels import label, sort_levels
+from glmmirt.data.table import Column, Table
+from glmmirt.errors import GlmmirtError, listing
+from glmmirt.formula.expressions import evaluate
+from glmmirt.formula.syntax import Node
+
+Group = tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Variable:
+    """What is remembered of a variable: a factor's levels, or the suffixes of its columns."""
+
+    levels: tuple[str, ...] | None = None
+    suffixes: tuple[str, ...] = ("",)
+    ordered: bool = False
+    logical: bool = False
+
+
+@dataclass
+class Vocabulary:
+    """All that was learnt from the fit's data."""
+
+    factors: set[str] = field(default_factory=set)  # columns that are factors even if numeric
+    variables: dict[Node, Variable] = field(default_factory=dict)
+    state: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Values:
+    """A variable in each row: the position of its level, or of its row in `numbers`."""
+
+    codes: Array
+    count: int
+    numbers: Array | None = None  # count x columns
+
+
+class Partition:
+    """Rows divided into `count` sets."""
+
+    def __init__(self, index: Array, count: int) -> None:
+        self.index, self.count = index, count
+
+    @cached_property
+    def first(self) -> Array:
+        """The first row of each set."""
+        return representatives(self.index, self.count)
+
+    def determines(self, codes: Array) -> bool:
+        """Whether `codes` is constant within each set."""
+        return codes is self.index or determines(self.index, self.first, codes)
+
+    def within(self, other: Partition) -> bool:
+        """Whether each set lies inside one of the other's."""
+        return self.count >= other.count and self.determines(other.index)
+
+    def split(self, *codes: tuple[Array, int]) -> Partition:
+        """Each set divided further."""
+        if not codes:
+            return self
+        return Partition(*combine([(self.index, self.count), *codes], self.index.size))
+
+
+class Sample:
+    """Some complete rows of a table, or all of them.
+
+    With `partial`, a variable whose columns are absent takes its reference value: 0, or the first
+    level. `copies` is the column of frequency weights, which transforms such as scale() respect.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        rows: Array | None,
+        vocabulary: Vocabulary,
+        copies: str | None = None,
+        partial: bool = False,
+    ) -> None:
+        self.table, self.rows, self.vocabulary = table, rows, vocabulary
+        self.copies, self.partial = copies, partial
+        self.size = table.rows if rows is None else rows.size
+        self._columns: dict[str, Column] = {}
+        self._values: dict[Node, Values] = {}
+        self._partitions: dict[tuple[bool, frozenset[Node]], Partition] = {}
+
+    def take(self, rows: Array) -> Sample:
+        """Some of these rows."""
+        rows = rows if self.rows is None else self.rows[rows]
+        return Sample(self.table, rows, self.vocabulary, self.copies, self.partial)
+
+    def has(self, nodes: Iterable[Node]) -> bool:
+        """Whether the table has all the columns that the nodes need."""
+        return all(column in self.table for node in nodes for column in node.columns)
+
+    def column(self, name: str) -> Column:
+        """A source column."""
+        if name not in self._columns:
+            whole = self.table[name]
+            self._columns[name] = whole if self.rows is None else whole.take(self.rows)
+        return self._columns[name]
+
+    def numbers(self, name: str) -> Array:
+        """A source column of weights: finite numbers that are not negative."""
+        column = self.column(name)
+        values = column.values.to_numpy()
+        if values.dtype.kind not in "iufb" or not (np.isfinite(values) & (values >= 0)).all():
+            raise GlmmirtError(f"'{name.strip('()')}' must hold finite numbers, none negative.")
+        return values.astype(float)[column.codes]
+
+    def evaluate(self, node: Node) -> tuple[pd.Series | pd.DataFrame, Array]:
+        """The expression on the distinct rows of its columns, and each row's place among them."""
+        columns = {name: self.column(name) for name in node.columns}
+        if node.kind == "name":
+            return self._series(node.value), columns[node.value].codes
+        rows = Partition(*combine([(c.codes, len(c.values)) for c in columns.values()], self.size))
+        inputs = {
+            name: self._series(name).take(column.codes[rows.first]).reset_index(drop=True)
+            for name, column in columns.items()
+        }
+        copies = self.numbers(self.copies) if self.copies in self.table else None  # type: ignore[operator,arg-type]
+        counts = np.bincount(rows.index, copies, rows.count)
+        return evaluate(node, inputs, self.vocabulary.state, counts), rows.index
+
+    def _series(self, name: str) -> pd.Series:
+        """A column's distinct values as numbers, booleans or a factor with R's order of levels."""
+        column = self.column(name)
+        values, numeric = column.values, column.values.dtype.kind in "iufb"
+        if numeric and not column.categorical and name not in self.vocabulary.factors:
+            return pd.Series(values)
+        labels = [label(value) for value in values.tolist()]
+        if column.categorical:
+            levels = list(dict.fromkeys(labels))
+        else:
+            levels = [labels[k] for k in values.argsort()] if numeric else sort_levels(set(labels))
+        series = pd.Series(pd.Categorical(labels, list(dict.fromkeys(levels)), column.ordered))
+        series.attrs["text"] = not column.categorical
+        return series
+
+    def variable(self, node: Node) -> Variable:
+        """What kind of variable this is."""
+        if node not in self.vocabulary.variables:
+            self.values(node)
+        return self.vocabulary.variables[node]
+
+    def values(self, node: Node) -> Values:
+        """A variable in each row."""
+        if node not in self._values:
+            self._values[node] = self._read(node)
+        return self._values[node]
+
+    def _read(self, node: Node) -> Values:
+        variables = self.vocabulary.variables
+        if self.partial and not self.has([node]):
+            known, codes = variables[node], np.zeros(self.size, np.intp)
+            if known.levels is not None:
+                return Values(codes, len(known.levels))
+            return Values(codes, 1, np.zeros((1, len(known.suffixes))))
+        result, index = self.evaluate(node)
+        if node not in variables:
+            variables[node] = _describe(result)
+        if (levels := variables[node].levels) is not None:
+            position = {level: k for k, level in enumerate(levels)}
+            if variables[node].logical:
+                position |= {"0": 0, "1": 1}
+            labels = [label(value) for value in result.tolist()]
+            if unseen := sorted(set(labels) - set(position)):
+                raise GlmmirtError(f"The fit has no {node.text} {listing(map(repr, unseen))}.")
+            codes = np.array([position[text] for text in labels], np.intp)
+            same = np.array_equal(codes, np.arange(codes.size))
+            return Values(index if same else codes[index], len(levels))
+        if isinstance(result, pd.Series) and isinstance(result.dtype, pd.CategoricalDtype):
+            raise GlmmirtError(f"'{node.text}' held numbers in the fit's data, but not here.")
+        numbers = result.to_numpy(float).reshape(len(result), -1)
+        if not (finite := np.isfinite(numbers).all(1)).all():
+            raise node.error(f"This is infinite or undefined in {(~finite[index]).sum():,} rows.")
+        if node.kind != "name" and numbers.shape[1] == 1:
+            distinct, codes = np.unique(numbers[:, 0], return_inverse=True)
+            return Values(codes[index], distinct.size, distinct[:, None])
+        return Values(index, len(numbers), numbers)
+
+    def number(self, node: Node) -> Array:
+        """A variable that must be one number in each row, such as an offset."""
+        values = self.values(node)
+        if self.variable(node).logical:
+            return values.codes.astype(float)
+        if values.numbers is None or values.numbers.shape[1] != 1:
+            raise node.error("This must be one number for each row.")
+        return values.numbers[values.codes, 0]
+
+    def cells(self, nodes: Iterable[Node]) -> Partition:
+        """The distinct combinations of these variables."""
+        nodes = list(dict.fromkeys(nodes))
+        key = False, frozenset(nodes)
+        if key not in self._partitions:
+            codes = [(v.codes, v.count) for v in map(self.values, nodes)]
+            self._partitions[key] = Partition(*combine(codes, self.size))
+        return self._partitions[key]
+
+    def _keys(self, node: Node) -> Column:
+        """A grouping variable. Ids are many, so they stay as they came, unsorted."""
+        if node.kind == "name":
+            return self.column(node.value)
+        inner = node.args[0] if node.value in ("factor", "as.factor") else None
+        if inner is not None and len(node.args) == 1:
+            return self._keys(inner)
+        result, index = self.evaluate(node)
+        if not isinstance(result, pd.Series):
+            raise node.error("A grouping variable must be one column.")
+        codes, values = pd.factorize(result.to_numpy(), use_na_sentinel=False)
+        return Column(codes[index], pd.Index(values), True)
+
+    def units(self, group: Group) -> Partition:
+        """The observed combinations of these grouping variables."""
+        key = True, frozenset(group)
+        if key not in self._partitions:
+            codes = [(c.codes, len(c.values)) for c in map(self._keys, group)]
+            parts = codes[0] if len(codes) == 1 else combine(codes, self.size)
+            self._partitions[key] = Partition(*parts)
+        return self._partitions[key]
+
+    def labels(self, group: Group) -> pd.Index:
+        """The label of each unit: the user's own value or, for several variables, lme4's a:b."""
+        keys, name = [self._keys(node) for node in group], group_name(group)
+        if len(keys) == 1:
+            return keys[0].values.rename(name)
+        first = self.units(group).first
+        parts = [
+            np.array([label(v) for v in c.values.tolist()], object)[c.codes[first]] for c in keys
+        ]
+        return pd.Index([":".join(row) for row in zip(*parts, strict=True)], name=name)
+
+    def data_order(self, node: Node) -> Array:
+        """A column's values in the order in which the table, incomplete rows too, first has them."""
+        whole = self.table[node.value]
+        first = representatives(whole.codes + 1, len(whole.values) + 1)[1:]
+        own = self.units((node,)).first
+        return np.argsort(first[whole.codes[own if self.rows is None else self.rows[own]]])
+
+    def level_order(self, group: Group) -> Array:
+        """The units in the order of R's levels."""
+        ranks, first = [], self.units(group).first
+        for column in map(self._keys, group):
+            order = np.arange(len(column.values))
+            if column.values.dtype.kind in "iufb" and not column.categorical:
+                order = column.values.argsort()
+            elif not column.categorical:
+                position = {label(v): k for k, v in enumerate(column.values.tolist())}
+                rank = {text: k for k, text in enumerate(sort_levels(position))}
+                order = np.argsort([rank[label(v)] for v in column.values.tolist()])
+            ranks.append(np.argsort(order)[column.codes[first]])
+        return np.lexsort(ranks[::-1])
+
+
+def group_name(group: Sequence[Node]) -> str:
+    """lme4's name for a grouping factor."""
+    return ":".join(node.value if node.kind == "name" else node.text for node in group)
+
+
+def _describe(result: pd.Series | pd.DataFrame) -> Variable:
+    if isinstance(result, pd.DataFrame):
+        return Variable(suffixes=tuple(map(str, result.columns)))
+    if isinstance(result.dtype, pd.CategoricalDtype):
+        used = result.cat.categories[np.unique(result.cat.codes)]
+        return Variable(tuple(used), ordered=bool(result.cat.ordered))
+    return Variable(("FALSE", "TRUE"), logical=True) if result.dtype == bool else Variable()
