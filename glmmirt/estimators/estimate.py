@@ -1,0 +1,62 @@
+"""What an estimator returns, and the covariance that an information matrix implies."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from glmmirt.arrays import Array
+from glmmirt.estimators.optimizer import square_root
+from glmmirt.estimators.paths import Path
+from glmmirt.threads import all_cores
+
+FLAT = 1e-5  # a direction with less than this share of the metric's curvature has none
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The free parameters at the maximum."""
+
+    x: Array
+    loglik: float
+    covariance: Array  # 0 in the rows of parameters on a bound
+    bound: Array  # which are on one
+    flat: Array  # which the data do not identify
+    decrement: float
+    path: Path
+    nodes: str  # the integrator, in words
+    error: float  # the change in the log-likelihood on finer nodes
+    converged: bool
+
+
+def invert(information: Array, metric: Array, inside: Array) -> tuple[Array, Array]:
+    """The covariance of the parameters inside their bounds, and which of them are unidentified.
+
+    Curvature is judged against the metric, which shares any collinearity of the covariates.
+    """
+    covariance, flat = np.zeros_like(information), np.zeros(inside.size, bool)
+    block = np.ix_(inside, inside)
+    if not inside.any():
+        return covariance, flat
+    with all_cores(len(information) ** 3):
+        root, failed = linalg.lapack.dpotrf(information[block], lower=True)
+        if not failed:
+            lower = linalg.lapack.dpotri(root, lower=True)[0]
+            covariance[block] = lower + np.tril(lower, -1).T
+        if failed or np.vdot(covariance, metric) > 1 / FLAT:
+            root = square_root(metric[block])
+            values, vectors = linalg.eigh(information[block], root @ root.T)
+            curved = values > FLAT
+            covariance[block] = vectors[:, curved] / values[curved] @ vectors[:, curved].T
+            flat[inside] = (vectors[:, ~curved] ** 2).sum(1) > 10 * FLAT * np.diag(
+                covariance[block]
+            )
+    return covariance, flat
+
+
+def sandwich(covariance: Array, scores: Array) -> Array:
+    """The design-based covariance, for independent units drawn with replacement."""
+    spread = (scores - scores.mean(0)) @ covariance
+    return spread.T @ spread * len(scores) / (len(scores) - 1)

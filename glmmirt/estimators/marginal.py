@@ -1,0 +1,154 @@
+"""Marginal maximum likelihood: search, check the nodes, and finish by Newton's method."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import linalg
+
+from glmmirt.arrays import Array
+from glmmirt.errors import GlmmirtError
+from glmmirt.estimators.estimate import FLAT, Estimate, invert, sandwich
+from glmmirt.estimators.objective import Objective
+from glmmirt.estimators.optimizer import Position, Search, square_root
+from glmmirt.estimators.orientation import oriented
+from glmmirt.estimators.paths import (
+    LATTICE_DIMS,
+    Data,
+    Path,
+    accurate_paths,
+    item_terms,
+    objective_for,
+)
+from glmmirt.estimators.starts import starting_values
+from glmmirt.formula.compiler import Compiled
+from glmmirt.likelihood.grid import REFINEMENTS, Unsuitable, tolerance
+from glmmirt.progress import Progress
+
+NEAR = 1e-6  # a decrement at which the information is as good as at the maximum
+CONVERGED = 1e-4  # estimates are then within a hundredth of a standard error
+
+
+def fit_marginal(compiled: Compiled, progress: Progress) -> Estimate:
+    """Fit along the first path that suits the model and stays accurate."""
+    request, x = compiled.request, starting_values(compiled)
+    if request.sampling_weights and item_terms(compiled):
+        raise item_terms(compiled)[0].bar.node.error(
+            "Sandwich errors need independent persons or clusters, and this term links them all."
+        )
+    paths = list(accurate_paths(compiled))
+    if request.method == "laplace":
+        paths = [Path("laplace") if request.nAGQ == 1 else Path("adaptive", points=request.nAGQ)]
+    for path in paths:
+        try:
+            objective = objective_for(compiled, path, Data.of(compiled))
+            dims = sum(sum(tier.widths) for tier in objective.layout.tiers)
+            if path == Path("adaptive") and dims > LATTICE_DIMS:
+                continue  # a rule fine enough to check would take minutes
+            if request.sampling_weights and path.outer:
+                continue
+            objective.report = progress
+            return _maximise(objective, path, x, progress)
+        except Unsuitable:
+            continue
+    raise GlmmirtError(
+        "density= needs one trait on a lattice: no random items or clusters, and only covariates "
+        "with few distinct values."
+    )
+
+
+def _search(objective: Objective) -> Search:
+    table, free = objective.parameters, objective.parameters.free
+    return Search(
+        objective, table.lower[free], table.upper[free], table.stride[free], objective.noise
+    )
+
+
+def _maximise(objective: Objective, path: Path, x: Array, progress: Progress) -> Estimate:
+    refinement = 0
+    pairs: list[tuple[Array, Array]] = []
+    objective = objective.planned(x, 0)
+    at = _search(objective).at(x)
+    if not np.isfinite(at.value):
+        raise GlmmirtError(
+            "Some responses are impossible at the starting values. Check that fixed=, start= and "
+            "priors= keep thresholds in order, lower below upper, and correlations consistent."
+        )
+    if objective.checks_itself:  # the nodes are chosen once the slopes are roughly known
+        at = _search(objective).run(at, objective.metric, 1.0, 2, pairs)
+    for attempt in range(2 * REFINEMENTS):
+        progress.stage = "fitting: "
+        if objective.checks_itself:
+            objective = objective.planned(at.x, refinement)
+            at = _search(objective).at(at.x)
+        at = oriented(objective, _search(objective).run(at, objective.metric, NEAR, 40, pairs))
+        last = refinement == REFINEMENTS or attempt == 2 * REFINEMENTS - 1
+        finer, checked = _check(objective, at, refinement)
+        if last or abs(checked.value - at.value) < tolerance(at.value):
+            progress.stage = "standard errors: "
+            start, (at, information, metric) = at, _finish(objective, at)
+            if at.x is not start.x:
+                finer, checked = _check(objective, at, refinement)
+            if last or abs(checked.value - at.value) < tolerance(at.value):
+                break
+        # Nodes that were chosen far from here get one more chance at the same fineness.
+        refinement += attempt % 2 if attempt < 4 else 1
+
+    # The last digits come from the finer nodes, which were evaluated anyway.
+    error, inside = checked.value - at.value, _search(objective).inside(at)
+    at = _search(finer).run(checked, information, 1e-6 * objective.noise + 1e-11, 4)
+    compiled, nodes = objective.compiled, finer.integrator.describe()
+    covariance, flat = invert(information, metric, inside)
+    if compiled.request.sampling_weights:
+        covariance = sandwich(covariance, finer.unit_scores(at.x))
+    scale = objective.parameters.scale[objective.parameters.free]
+    flat |= inside & (np.diag(information) < 1e-4 * scale**2)
+    loglik = at.value - (objective.log_prior(at.x)[0] if compiled.priors else 0)
+    if (constant := compiled.fitted.constant) is not None:
+        loglik += constant.sum() if compiled.copies is None else constant @ compiled.copies
+    converged = at.decrement < CONVERGED
+    return Estimate(
+        at.x, loglik, covariance, ~inside, flat, at.decrement, path, nodes, error, converged
+    )
+
+
+def _check(objective: Objective, at: Position, refinement: int) -> tuple[Objective, Position]:
+    """The objective on finer and wider nodes, and the same point on it."""
+    if not objective.checks_itself:
+        return objective, at
+    finer = objective.planned(at.x, refinement + 1)
+    return finer, _search(finer).at(at.x)
+
+
+def _finish(objective: Objective, at: Position) -> tuple[Position, Array, Array]:
+    """Newton's method, until the information is taken at a maximum. Returns it and the metric."""
+    search = _search(objective)
+    for _ in range(40):
+        metric = objective.metric(at.x)
+        information = objective.information(at, search.inside(at), metric)
+        new = search.run(at, information, 10 * NEAR, 12)
+        if new.value - at.value < NEAR:
+            if (uphill := _leave_saddle(search, new, information, metric)) is None:
+                return new, information, metric
+            new = uphill
+        at = oriented(objective, new)
+    return at, information, metric
+
+
+def _leave_saddle(
+    search: Search, at: Position, information: Array, metric: Array
+) -> Position | None:
+    """A higher point along a direction of negative curvature, if there is one."""
+    inside = search.inside(at)
+    block = np.ix_(inside, inside)
+    if not inside.any() or not linalg.lapack.dpotrf(information[block] + FLAT * metric[block])[1]:
+        return None
+    root = square_root(metric[block])
+    direction = np.zeros_like(at.x)
+    direction[inside] = linalg.eigh(information[block], root @ root.T, subset_by_index=[0, 0])[1][
+        :, 0
+    ]
+    for length in (1, -1, 0.1, -0.1):
+        trial = search.at(np.clip(at.x + length * direction, search.lower, search.upper))
+        if trial.value > at.value + NEAR + search.noise:
+            return trial
+    return None

@@ -1,0 +1,146 @@
+"""The marginal log-likelihood, plus any log prior, as a function of the free parameters."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+from scipy import linalg, sparse
+
+from glmmirt.arrays import Array, Matrix, dense
+from glmmirt.estimators.optimizer import Position, square_root
+from glmmirt.formula.compiler import Compiled
+from glmmirt.formula.layout import Layout
+from glmmirt.likelihood import information
+from glmmirt.likelihood.adaptive import Adaptive
+from glmmirt.likelihood.laplace import Laplace
+from glmmirt.likelihood.lattice import Lattice
+
+
+class Objective:
+    """Chains x -> theta -> phi -> an integrator."""
+
+    noise = 0.0
+    difference = 1e-4  # the step for second derivatives, in standard errors
+
+    def __init__(
+        self,
+        compiled: Compiled,
+        layout: Layout,
+        integrator: Laplace | Lattice,
+        known: Array | None = None,
+    ) -> None:
+        self.compiled, self.layout, self.integrator = compiled, layout, integrator
+        self.parameters, self.known = compiled.parameters, known
+        self.report: Callable[[str], None] = lambda _: None
+
+    def phi(self, x: Array) -> tuple[Array, list[Array]]:
+        """The coefficients, and their slopes in theta."""
+        phi, slopes = self.layout.coefficients(self.parameters.theta(x))
+        if self.known is not None:
+            phi[self.layout.coefficients.outer_at : self.layout.outer_at] = self.known
+        return phi, slopes
+
+    def basis(self, slopes: list[Array]) -> Matrix:
+        """The derivative of phi in x."""
+        return self.layout.coefficients.jacobian(slopes) @ self.parameters.matrix
+
+    def planned(self, x: Array, refinement: int) -> Self:
+        """This objective on nodes that suit `x`. Each refinement is more accurate."""
+        other = copy.copy(self)
+        other.integrator = self.integrator.planned(self.phi(x)[0], refinement)
+        return other
+
+    def loglik(self, x: Array) -> tuple[float, Array]:
+        """The log-likelihood and its gradient."""
+        phi, slopes = self.phi(x)
+        value, gradient = self.integrator(phi)
+        return value, self.layout.coefficients.pullback(slopes, gradient) @ self.parameters.matrix
+
+    def log_prior(self, x: Array) -> tuple[float, Array, Matrix, Matrix]:
+        """The sum of what each `Prior` returns, in x."""
+        m, theta = self.parameters.matrix, self.parameters.theta(x)
+        value, gradient, exact, positive = map(
+            sum, zip(*(p(theta) for p in self.compiled.priors), strict=True)
+        )
+        return value, gradient @ m, m.T @ exact @ m, m.T @ positive @ m
+
+    def __call__(self, x: Array) -> tuple[float, Array]:
+        try:
+            value, gradient = self.loglik(x)
+        except linalg.LinAlgError:  # a singular block that had to be inverted
+            value, gradient = -np.inf, np.zeros_like(x)
+        if self.compiled.priors:
+            prior = self.log_prior(x)
+            value, gradient = value + prior[0], gradient + prior[1]
+        self.report(f"log-likelihood {value:,.3f}")
+        return (
+            (value, gradient)
+            if np.isfinite(value + gradient.sum())
+            else (-np.inf, np.zeros_like(x))
+        )
+
+    def value(self, x: Array) -> float:
+        """The objective alone."""
+        return self(x)[0]
+
+    def _data_metric(self, x: Array) -> Array:
+        phi, slopes = self.phi(x)
+        if isinstance(self.integrator, Lattice):
+            return information.metric(self.integrator, phi, self.basis(slopes))
+        return self.integrator.metric(phi, self.basis(slopes))
+
+    def metric(self, x: Array) -> Array:
+        """A cheap approximation to the information."""
+        total, free = self._data_metric(x), self.parameters.free
+        if self.compiled.priors:
+            total = total + dense(self.log_prior(x)[3])
+        # The approximation vanishes with an SD or a slope, where the true curvature need not.
+        total[np.diag_indices_from(total)] += 0.1 / self.parameters.stride[free] ** 2
+        return total
+
+    def information(self, at: Position, inside: Array, metric: Array) -> Array:
+        """Minus the Hessian. Only the coordinates that are `inside` their bounds are exact."""
+        if isinstance(self.integrator, Lattice) and information.has_louis(self.integrator):
+            if not self.layout.integrated:
+                return self._louis(self.integrator, at.x, inside)
+        # Differences along directions that the metric makes orthonormal are well conditioned.
+        total = metric.copy()
+        if inside.any():
+            root = square_root(metric[np.ix_(inside, inside)])
+            directions = linalg.solve_triangular(root, np.eye(len(root)), lower=True)
+            change = np.empty_like(directions)
+            for k, direction in enumerate(directions):
+                step = np.zeros_like(at.x)
+                step[inside] = self.difference * direction
+                change[k] = (
+                    directions @ (at.gradient - self(at.x + step)[1])[inside] / self.difference
+                )
+            total[np.ix_(inside, inside)] = root @ (change + change.T) @ root.T / 2
+        return total
+
+    def _louis(self, lattice: Lattice, x: Array, inside: Array) -> Array:
+        (phi, slopes), m = self.phi(x), self.parameters.matrix
+        bend = self.layout.coefficients.curvature(self.parameters.theta(x), lattice(phi)[1])
+        rest = -(m.T @ bend @ m)
+        if self.compiled.priors:
+            rest = rest + self.log_prior(x)[2]
+        pinned = sparse.diags_array(1e12 * ~inside)
+        return information.settled_degree(lattice, phi, self.basis(slopes), rest + pinned)[0] + rest
+
+    def unit_scores(self, x: Array) -> Array:
+        """The weighted gradient of each independent unit."""
+        phi, slopes = self.phi(x)
+        if isinstance(self.integrator, Lattice):
+            return information.unit_scores(self.integrator, phi, self.basis(slopes))
+        return dense(self.integrator.unit_scores(phi, self.basis(slopes)))
+
+    @property
+    def checks_itself(self) -> bool:
+        """Whether a refinement changes the nodes."""
+        integrator = self.integrator
+        return isinstance(integrator, Lattice) or (
+            isinstance(integrator, Adaptive) and not integrator.fixed
+        )
