@@ -1,0 +1,24 @@
+"""Item response models as mixed-model formulas."""
+
+from importlib.metadata import version
+
+from glmmirt.api import glmer, irt
+from glmmirt.data import datasets
+from glmmirt.data.reshape import to_long, to_wide
+from glmmirt.errors import FormulaError, GlmmirtError, GlmmirtWarning
+from glmmirt.measurement.bank import ItemBank
+from glmmirt.results.fit import Fit
+
+__version__ = version("glmmirt")
+__all__ = [
+    "Fit",
+    "FormulaError",
+    "GlmmirtError",
+    "GlmmirtWarning",
+    "ItemBank",
+    "datasets",
+    "glmer",
+    "irt",
+    "to_long",
+    "to_wide",
+]

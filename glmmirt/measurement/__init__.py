@@ -1,0 +1,1 @@
+"""Item parameters without data: curves, information and scores."""

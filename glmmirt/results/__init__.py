@@ -1,0 +1,1 @@
+"""`Fit`, and everything that is read from one."""

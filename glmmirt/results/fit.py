@@ -1,0 +1,242 @@
+"""`Fit`: the one result of every model and estimator."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmmirt.errors import GlmmirtError, GlmmirtWarning, nearest
+from glmmirt.estimators.marginal import fit_marginal
+from glmmirt.formula.compiler import compile_model
+from glmmirt.formula.request import Request
+from glmmirt.formula.update import updated_formula
+from glmmirt.measurement.bank import ItemBank
+from glmmirt.measurement.scores import score_table
+from glmmirt.progress import Progress
+from glmmirt.results import tables
+from glmmirt.results.findings import findings, warnings_of
+from glmmirt.results.item_table import FittedItems
+from glmmirt.results.person_scores import eap, persons_of
+from glmmirt.results.prediction import Rows, chosen_terms
+from glmmirt.results.solution import Solution
+from glmmirt.threads import one_core
+
+
+def run(request: Request, data: Any) -> Fit:
+    """Compile and fit."""
+    with one_core(), Progress(request.progress) as progress:
+        compiled = compile_model(request, data)
+        solution = Solution(compiled, fit_marginal(compiled, progress))
+    for text in warnings_of(solution):
+        warnings.warn(text, GlmmirtWarning, stacklevel=3)
+    return Fit(solution)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A fitted model, from `glmer` or `irt`. It never changes; `update` makes another."""
+
+    _solution: Solution
+
+    @property
+    def formula(self) -> str:
+        """The model written out, after any `model=` has rewritten it."""
+        return self._solution.compiled.design.model.text
+
+    @property
+    def loglik(self) -> float:
+        """The log-likelihood, with all constants and without any prior."""
+        return float(self._solution.estimate.loglik)
+
+    @property
+    def df(self) -> int:
+        """The number of estimated parameters, infinite ones included."""
+        return self._solution.estimate.x.size + len(self._solution.compiled.lost)
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used, each counted as often as `person_weights` says."""
+        compiled = self._solution.compiled
+        counted = compiled.copies is not None and compiled.request.person_weights
+        return round(np.sum(compiled.copies)) if counted else compiled.design.sample.size
+
+    @property
+    def aic(self) -> float:
+        """-2 loglik + 2 df."""
+        return -2 * self.loglik + 2 * self.df
+
+    @property
+    def bic(self) -> float:
+        """-2 loglik + df log n, where n counts rows in `glmer` and persons in `irt`."""
+        n = self._solution.persons if self._solution.compiled.request.irt else self.nobs
+        return -2 * self.loglik + self.df * float(np.log(n))
+
+    @property
+    def converged(self) -> bool:
+        """Whether the estimates are within a hundredth of a standard error of a maximum."""
+        return bool(self._solution.estimate.converged)
+
+    @cached_property
+    def diagnostics(self) -> tuple[str, ...]:
+        """Findings in plain words; empty when there is nothing to say."""
+        return findings(self._solution)
+
+    def tidy(self) -> pd.DataFrame:
+        """One row for each parameter: `kind`, `estimate`, `se`, `z`, `p` and `status`.
+
+        The index has the names that `fixed=`, `priors=` and `start=` take. `status` is "free",
+        "fixed" (by the user), "held" (to identify the model), "tied" (to others), "bound",
+        "infinite" or "unidentified". Asymptotes are on the logit scale.
+        """
+        return tables.tidy(self._solution)
+
+    def fixef(self) -> pd.Series:
+        """The fixed effects, under R's names. Aliased columns are left out."""
+        own, names = tables.coefficients(self._solution)
+        return pd.Series(self._solution.reported.values[own], names)
+
+    def vcov(self, full: bool = False) -> pd.DataFrame:
+        """The covariance of the fixed effects or, with `full`, of all of `tidy()`'s parameters."""
+        return tables.vcov(self._solution, full)
+
+    def varcorr(self) -> dict[str, pd.DataFrame]:
+        """The covariance matrix of each random term."""
+        return tables.varcorr(self._solution)
+
+    def ranef(self, cond_sd: bool = False) -> dict[str, pd.DataFrame]:
+        """Each grouping's conditional modes. `cond_sd` adds a column `<name>_sd` for each."""
+        return tables.ranef(self._solution, cond_sd)
+
+    def coef(self) -> dict[str, pd.DataFrame]:
+        """For each grouping, the fixed effects plus each level's random ones."""
+        return tables.ranef(self._solution, False, add_fixed=True)
+
+    def confint(
+        self, parm: str | Sequence[str] | None = None, level: float = 0.95, method: str = "Wald"
+    ) -> pd.DataFrame:
+        """Wald intervals: for SDs on the log scale, and for correlations on Fisher's."""
+        if method.casefold() != "wald":
+            raise GlmmirtError(f"There is no method {method!r} for intervals. Choose Wald.")
+        table = self.tidy()
+        chosen = (
+            list(table.index) if parm is None else [parm] if isinstance(parm, str) else list(parm)
+        )
+        for name in set(chosen) - set(table.index):
+            raise GlmmirtError(f"There is no parameter '{name}'.{nearest(name, table.index)}")
+        return tables.wald_intervals(table if parm is None else table.loc[chosen], level)
+
+    def predict(
+        self,
+        data: Any = None,
+        type: str = "link",
+        *,
+        re_form: Any = None,
+        allow_new_levels: bool = False,
+        marginal: bool = False,
+    ) -> Any:
+        """Predictions for the fit's rows, or for new ones in their order.
+
+        Parameters
+        ----------
+        data : DataFrame or path, optional
+            Incomplete rows get a missing prediction.
+        type : {"link", "response", "probability"}
+            The predictor; the mean response, with ordered categories counted from 0; or a frame
+            with each category's probability.
+        re_form : optional
+            The random terms to condition on, as in lme4: None for all, False or "NA" for none, a
+            formula such as "~ (1 | item)", or names of groupings.
+        allow_new_levels : bool
+            Give levels that the fit has not seen an effect of 0, or with `marginal` the average.
+        marginal : bool
+            Average over the effects that are not conditioned on, and do not set them to 0. With
+            the default `re_form` those are the persons' and their clusters'.
+        """
+        terms = chosen_terms(self._solution, re_form)
+        if marginal and re_form is None:
+            terms = [term for term in terms if term.side == "crossed"]
+        return Rows(self._solution, data, terms, allow_new_levels).predict(type, marginal)
+
+    def fitted(self) -> pd.Series:
+        """The mean response in each row, at the conditional modes."""
+        return self.predict(type="response")
+
+    def residuals(self, type: str = "deviance") -> pd.Series:
+        """Deviance, "pearson" or "response" residuals, at the conditional modes."""
+        return Rows(self._solution, None, chosen_terms(self._solution, None)).residuals(type)
+
+    def simulate(self, nsim: int = 1, seed: Any = None, *, re_form: Any = False) -> pd.DataFrame:
+        """New responses for the fit's rows, in the data's coding: columns `sim_1`, `sim_2`, ...
+
+        Random effects are drawn afresh, but for those that `re_form` conditions on. A response
+        with several trials is given as its number of successes.
+        """
+        rows, rng = (
+            Rows(self._solution, None, chosen_terms(self._solution, re_form)),
+            np.random.default_rng(seed),
+        )
+        draws = {f"sim_{k + 1}": rows.as_answers(rows.draw(rng)) for k in range(nsim)}
+        return pd.DataFrame(draws, rows.index)
+
+    def update(self, formula: str | None = None, data: Any = None, **changes: Any) -> Fit:
+        """Fit again with other arguments. In `formula` a dot is the old side: ". ~ . + gender"."""
+        compiled = self._solution.compiled
+        names = [field.name for field in fields(Request) if field.name not in ("irt", "formula")]
+        for name in changes.keys() - names:
+            raise GlmmirtError(f"There is no argument '{name}'.{nearest(name, names)}")
+        text = (
+            compiled.request.formula
+            if formula is None
+            else updated_formula(compiled.request.formula, formula)
+        )
+        request = replace(compiled.request, formula=text, **changes)
+        return run(request, compiled.design.sample.table.frame if data is None else data)
+
+    def item_params(
+        self,
+        form: str = "irt",
+        D: float = 1.0,
+        standardize: bool = False,
+        *,
+        at: Mapping[str, Any] | None = None,
+    ) -> pd.DataFrame:
+        """The items' parameters, each followed by its delta-method error in `<name>_se`.
+
+        Parameters
+        ----------
+        form : {"irt", "slope-intercept", "factor"}
+            "irt" has `a`, `b`, `c` and `d` in P = c + (d - c) F(D a (theta - b)). Ordinal items
+            have `b1`, `b2`, ...; several traits have `a1`, `a2`, ...
+        D : float
+            1.702 puts logistic slopes on the normal ogive's scale.
+        standardize : bool
+            Rescale each trait so that the person's SD is 1, which turns Rasch into 1PL.
+        at : mapping, optional
+            Values of variables on which items depend, as under DIF: `{"gender": "M"}`. Others are
+            at their first level, or 0.
+        """
+        return FittedItems(self._solution, at).table(form, D, standardize)
+
+    def bank(self, *, at: Mapping[str, Any] | None = None) -> ItemBank:
+        """The items without the data. Its population is the reference group, or the one `at`."""
+        return FittedItems(self._solution, at).bank()
+
+    def scores(self, data: Any = None, method: str = "EAP", *, level: float = 0.95) -> pd.DataFrame:
+        """Each person's ability, in the data's order: `theta`, `se`, `lower`, `upper`, `n_items`.
+
+        The prior is the person's own, with any covariates, group and school. With several traits
+        the columns are `<trait>`, `<trait>_se` and so on.
+        """
+        if str(method).upper() != "EAP":
+            raise GlmmirtError(f"There is no scoring method {method!r}. Choose EAP.")
+        persons = persons_of(self._solution, data)
+        traits = [dimension.name for dimension in self._solution.compiled.dimensions.all]
+        return score_table(
+            *eap(self._solution, persons), traits, persons.labels, persons.n_items, level
+        )
