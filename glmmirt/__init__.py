@@ -8,6 +8,7 @@ from glmmirt.data.reshape import to_long, to_wide
 from glmmirt.errors import FormulaError, GlmmirtError, GlmmirtWarning
 from glmmirt.measurement.bank import ItemBank
 from glmmirt.results.fit import Fit
+from glmmirt.simulation import simulate
 
 __version__ = version("glmmirt")
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "datasets",
     "glmer",
     "irt",
+    "simulate",
     "to_long",
     "to_wide",
 ]
