@@ -24,6 +24,9 @@ MAX_RANGE_LENGTH = 100_000
 #: Levels of an ordered factor in a term. As in R, higher polynomials lose their digits.
 MAX_ORDERED_LEVELS = 95
 
+#: The size of a covariate or offset. Sums of squares of their products must not overflow.
+MAX_MAGNITUDE = 1e50
+
 #: Categories of an ordinal response.
 MAX_CATEGORIES = 101
 

@@ -6,8 +6,9 @@ batch of nothing but successes, are read as the fit's data were.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,10 +34,13 @@ def _key(value: object) -> str:
     return text.removesuffix(".0") if text.removesuffix(".0").lstrip("-").isdigit() else text
 
 
-def blank(column: Column, missing: object) -> Column:
+def blank(column: Column, missing: Any) -> Column:
     """The column with the codes for no answer made missing."""
-    codes = [] if missing is None else missing if pd.api.types.is_list_like(missing) else [missing]
-    keys = NO_ANSWER | {_key(code) for code in codes}  # type: ignore[attr-defined]
+    if isinstance(missing, Mapping):
+        raise GlmmirtError("missing= takes the response's codes for no answer, such as [9, 99].")
+    if not pd.api.types.is_list_like(missing):
+        missing = [] if missing is None else [missing]
+    keys = NO_ANSWER | {_key(code) for code in missing}
     return column.without(np.array([_key(v) in keys for v in column.values.tolist()], bool))
 
 
@@ -116,12 +120,14 @@ def ordered(column: Column, name: str, order: Sequence[object] | None) -> Coding
     """The categories from lowest to highest. Whole numbers keep their gaps, as unused ones."""
     found = _spellings(column)
     if order is not None:
-        if len({_key(value) for value in order}) < max(len(order), 2) or isinstance(order, str):
+        order = list(order) if pd.api.types.is_list_like(order) else []
+        if len({_key(value) for value in order}) < max(len(order), 2):
             raise GlmmirtError("categories= must list two or more different responses.")
         return Coding(tuple(map(label, order)))
     if len(found) > MAX_CATEGORIES:
         raise GlmmirtError(
-            f"'{name}' has {len(found):,} different values; the limit is {MAX_CATEGORIES} categories."
+            f"'{name}' has {len(found):,} different values; "
+            f"the limit is {MAX_CATEGORIES} categories."
         )
     numbers = pd.to_numeric(pd.Series(list(found)), errors="coerce").to_numpy(float)
     if not np.isfinite(numbers).all() or column.ordered:
@@ -134,7 +140,11 @@ def ordered(column: Column, name: str, order: Sequence[object] | None) -> Coding
             f"'{name}' holds words: {_tally(column)}. Give their order from lowest to highest in "
             "categories=, or make the column an ordered categorical."
         )
-    numbers = np.sort(numbers)
+    return _run_of_numbers(np.sort(numbers), column, name)
+
+
+def _run_of_numbers(numbers: Array, column: Column, name: str) -> Coding:
+    """The categories that these rising numbers stand for, unless one looks like a stray code."""
     gaps = np.diff(numbers)
     if gaps.size and np.allclose(gaps, gaps[0]) and (gaps.size > 1 or gaps[0] == 1):
         return Coding(tuple(map(label, numbers)))

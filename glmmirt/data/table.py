@@ -6,8 +6,8 @@ never once for each row.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Set
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,10 +45,9 @@ class Column:
 
 def _factorise(series: pd.Series) -> Column:
     if isinstance(series.dtype, pd.CategoricalDtype):
-        codes, values = series.cat.codes.to_numpy(np.intp), series.cat.categories
-        used = np.bincount(codes + 1, minlength=len(values) + 1) > 0
-        column = Column(codes, _plain(values), not used[0], True, bool(series.cat.ordered))
-        return column.without(~used[1:]) if used[0] else column.take(np.arange(codes.size))
+        return _from_categorical(series)
+    if isinstance(series.dtype, pd.SparseDtype):
+        series = series.sparse.to_dense()
     if isinstance(series.dtype, np.dtype) and series.dtype.kind == "i" and len(series):
         numbers = series.to_numpy(np.intp)
         low, high = int(numbers.min()), int(numbers.max())
@@ -66,13 +65,43 @@ def _factorise(series: pd.Series) -> Column:
     return column.without(np.array([v == "" for v in column.values.tolist()], bool))
 
 
+def _from_categorical(series: pd.Series) -> Column:
+    """The categories that occur, in the user's order. An empty label is missing, as in text."""
+    codes, values = series.cat.codes.to_numpy(np.intp), _plain(series.cat.categories)
+    counts = np.bincount(codes + 1, minlength=len(values) + 1)
+    used, empty = counts[1:] > 0, np.asarray(values == "", bool)
+    column = Column(codes, values, True, True, bool(series.cat.ordered))
+    complete = not counts[0] and not (used & empty).any()
+    return replace(column.without(~used | empty), complete=complete)
+
+
 def _plain(values: pd.Index) -> pd.Index:
     """Nullable, Arrow and object values as NumPy's numbers or booleans, where they are such."""
     if isinstance(values.dtype, np.dtype) and values.dtype.kind != "O":
         return values
     if values.dtype.kind in "iufb":
         return pd.Index(values.to_numpy(values.dtype.numpy_dtype))
+    if values.inferred_type == "decimal":  # whole ones may be ids, too long for a float
+        return pd.Index([int(v) if v.is_finite() and v == int(v) else float(v) for v in values])
     return values.infer_objects() if values.dtype == object else values
+
+
+def _one_for_each_row(values: Any, argument: str, rows: pd.Index) -> pd.Series:
+    """An argument such as `weights=` as a column beside a frame with this index."""
+    if not pd.api.types.is_list_like(values) or isinstance(values, Mapping | Set | Iterator):
+        fits = False
+    else:
+        fits = getattr(values, "ndim", 1) == 1 and len(values) == len(rows)
+    if not fits or pd.api.types.is_list_like(next(iter(values), 0)):
+        raise GlmmirtError(
+            f"{argument} must be a column's name, or one number for each of the {len(rows):,} rows."
+        )
+    if isinstance(values, pd.Series) and not values.index.equals(rows):
+        raise GlmmirtError(
+            f"{argument} is a Series whose index is not the data's. To match rows by label, make "
+            "it a column; to match them by position, pass .to_numpy()."
+        )
+    return pd.Series(values)
 
 
 class Table:
@@ -83,14 +112,10 @@ class Table:
         self._series = {str(name): name for name in frame.columns}
         self._columns: dict[str, Column] = {}
         for name, values in (extra or {}).items():
-            if np.ndim(values) != 1 or len(values) != self.rows:
-                raise GlmmirtError(
-                    f"{name.strip('()')} must be a column's name, or one number for each of the "
-                    f"{self.rows:,} rows."
-                )
-            self._columns[name] = _factorise(pd.Series(values))
+            series = _one_for_each_row(values, name.strip("()"), frame.index)
+            self._columns[name] = _factorise(series)
 
-    def __contains__(self, name: str) -> bool:
+    def __contains__(self, name: object) -> bool:
         return name in self._series or name in self._columns
 
     def absent(self, name: str) -> str:

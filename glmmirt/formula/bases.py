@@ -67,7 +67,7 @@ def ns(x: np.ndarray, knots: list[float], boundary: list[float], intercept: bool
     """Natural cubic splines: no curvature at the boundary, and straight beyond it."""
     splines = _splines(knots, boundary, 3)
     kept = slice(0 if intercept else 1, None)
-    within = np.clip(x, *boundary)
+    within = np.clip(x, boundary[0], boundary[1])
     basis = splines(within) + (x - within)[:, None] * splines(within, nu=1)
     # Any basis of the curvature's null space would do; Householder's is the one that R reports.
     # Adding 0 turns -0 into 0, whose sign would choose the other reflection.

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from glmmirt.arrays import Array
 from glmmirt.data import responses
 from glmmirt.data.frames import as_frame
 from glmmirt.data.table import Table
-from glmmirt.errors import GlmmirtError, listing
+from glmmirt.errors import GlmmirtError
 from glmmirt.families.family import ORDINAL
 from glmmirt.formula import constraints
 from glmmirt.formula.design import Design
@@ -23,8 +25,9 @@ from glmmirt.formula.priors import Prior, distribution
 from glmmirt.formula.quantities import Quantities, Quantity
 from glmmirt.formula.request import Request
 from glmmirt.formula.response import Observed, Response
-from glmmirt.formula.roles import Roles, find_roles
-from glmmirt.formula.sample import Sample, Vocabulary, group_name
+from glmmirt.formula.roles import Roles
+from glmmirt.formula.sample import Sample, group_name
+from glmmirt.formula.selection import select
 from glmmirt.formula.separation import Separation, find_separation
 from glmmirt.formula.shorthand import rewrite
 
@@ -69,18 +72,17 @@ def compile_model(request: Request, data: Any) -> Compiled:
         raise model.trait_nodes[0].error(
             "model= is shorthand for a trait's formula, and this one is written out. Drop either."
         )
-    given = {key: getattr(request, key) for key in ("weights", "offset")}
-    columns = {k: v if isinstance(v, str) else f"({k})" for k, v in given.items() if v is not None}
-    if "offset" in columns:
-        offsets = (*model.base.offsets, name(columns["offset"]))
+    weights, offset = _column_name(request, "weights"), _column_name(request, "offset")
+    if offset is not None:
+        offsets = (*model.base.offsets, name(offset))
         model = replace(model, base=replace(model.base, offsets=offsets))
-    arrays = {column: given[key] for key, column in columns.items() if column == f"({key})"}
-    table = open_table(data, model, request, arrays)
-    sample, roles = _sample(request, model, table, columns.get("weights"))
+    given = [(weights, request.weights), (offset, request.offset)]
+    arrays = {column: values for column, values in given if column and not isinstance(values, str)}
+    sample, roles = select(request, model, open_table(data, model, request, arrays), weights)
 
-    items = ("",)
-    if roles.item is not None and (request.irt or hasattr(request.family, "items")):
-        items = sample.variable(roles.item).levels or items  # type: ignore[assignment]
+    items: tuple[str, ...] = ("",)
+    if roles.item is not None and request.needs_items:
+        items = sample.variable(roles.item).levels or items
     kinds, link = request.families(items)
     if request.irt and not model.traits:
         model = rewrite(model, set(request.models(items)), roles, sample)
@@ -90,77 +92,22 @@ def compile_model(request: Request, data: Any) -> Compiled:
         model.response,
         distinct,
         roles.item,
-        {item: distinct.index(kind) for item, kind in zip(items, kinds, strict=True)},
-        columns.get("weights"),
-        not request.irt,
-        request.success,
-        request.categories,
+        kind_of_item={item: distinct.index(kind) for item, kind in zip(items, kinds, strict=True)},
+        weights=weights,
+        follow_r=not request.irt,
+        success=request.success,
+        categories=request.categories,
     )
     observed = response.read(sample)
-    if observed.y.min() == observed.y.max() and observed.constant is None:
-        raise GlmmirtError(
-            f"'{model.response.text}' is the same in every row: nothing can be fitted."
-        )
+    response.check(observed)
     design = Design(model, roles, response, link, sample, observed, request.density)
     return _identified(request, design, observed, items)
 
 
-def _sample(
-    request: Request, model: Model, table: Table, weights: str | None
-) -> tuple[Sample, Roles]:
-    """The complete rows, and the roles of their columns."""
-    for node in model.trait_nodes:
-        if node.value in table:
-            raise node.error(f"The data have a column '{node.value}'. Give the trait another name.")
-    for node in (part for node in [model.response, *model.variables] for part in node.walk()):
-        if node.kind == "name" and node.value not in table:
-            hint = " A trait needs a formula of its own." * (node.value.startswith("theta"))
-            raise node.error(table.absent(node.value) + hint)
-    item = request.item or ("item" if "item" in table else None)
-    person = request.person
-    by_person = request.person_weights or request.sampling_weights
-    if request.person_weights and request.sampling_weights:
-        raise GlmmirtError("Give person_weights or sampling_weights, not both.")
-    for key in ("item", "person", "person_weights", "sampling_weights"):
-        if not isinstance(getattr(request, key), str | None):
-            raise GlmmirtError(f"{key}= must be the name of a column.")
-    grouped = any(terms.bars for terms in model.formulas)
-    if person is None and by_person and not grouped:
-        person = "id"
-    names = [column for node in [model.response, *model.variables] for column in node.columns]
-    names += filter(None, [weights, by_person, person, item if request.irt else request.item])
-
-    complete = table.complete(names)
-    if request.person_weights:
-        present = table[request.person_weights]
-        counted = np.append(present.values != 0, False)[present.codes]
-        complete = counted if complete is None else complete & counted
-    rows = None if complete is None or complete.all() else np.flatnonzero(complete)
-    if not (table.rows if rows is None else rows.size):
-        empty = [f"'{column}'" for column in dict.fromkeys(names) if not len(table[column].values)]
-        gaps = [f"'{column}'" for column in dict.fromkeys(names) if not table[column].complete]
-        cause = (
-            f"{listing(empty)} is all missing" if empty else f"each has a gap in {listing(gaps)}"
-        )
-        raise GlmmirtError(
-            f"No rows are left: {cause}." if table.rows else "The data have no rows."
-        )
-    if (
-        item is not None and item not in names
-    ):  # glmer drops no row for a column that it does not use
-        item = (
-            item if (table[item].codes[slice(None) if rows is None else rows] >= 0).all() else None
-        )
-
-    def sample_with(factors: set[str]) -> Sample:
-        return Sample(table, rows, Vocabulary(factors), request.person_weights)
-
-    is_factor = request.irt or hasattr(request.family, "items")
-    sample = sample_with({item} if item and is_factor else set())
-    roles = find_roles(model, sample, item, person, is_factor)
-    if is_factor and item is None and roles.item is not None:
-        sample = sample_with({roles.item.value})
-    return sample, roles
+def _column_name(request: Request, argument: str) -> str | None:
+    """The column that holds an argument. An array gets one named as in R's model frames."""
+    given = getattr(request, argument)
+    return given if isinstance(given, str | None) else f"({argument})"
 
 
 def _check_extras(model: Model, kinds: set[str]) -> None:
@@ -172,7 +119,7 @@ def _check_extras(model: Model, kinds: set[str]) -> None:
 
 def person_copies(request: Request, roles: Roles, sample: Sample) -> Array | None:
     """Each row's person weight. Sampling weights are scaled to a mean of 1 over persons."""
-    column = request.person_weights or request.sampling_weights
+    column = request.by_person
     if column is None or column not in sample.table:
         return None
     if roles.person is None:
@@ -180,10 +127,13 @@ def person_copies(request: Request, roles: Roles, sample: Sample) -> Array | Non
     weights, persons = sample.numbers(column), sample.units(roles.person)
     if not persons.determines(weights):
         raise GlmmirtError(
-            f"'{column}' must be the same in all rows of one {group_name(roles.person)}."
+            f"'{column}' must be the same in all rows of one {group_name(roles.person)}. "
+            "If another column names the persons, give person=."
         )
     if request.sampling_weights:
-        weights = weights / max(weights[persons.first].mean(), 1e-300)
+        if not weights.any():
+            raise GlmmirtError(f"'{column}' is 0 for everyone.")
+        weights = weights / weights[persons.first].mean()
     return np.maximum(weights, 1e-12)  # a person of no weight still has a posterior
 
 
@@ -192,17 +142,8 @@ def _identified(
 ) -> Compiled:
     dimensions, parameters = Dimensions(design), Parameters(design, bounded=request.irt)
     names = Quantities(dimensions, parameters)
-    fixed, priors = request.by_name("fixed"), request.by_name("priors")
-    equal = constraints.equal_sets(request.equal)
-    keys = [*fixed, *priors, *(key for keys in equal for key in keys)]
-    named = {k for key in keys for k in names[key].parameters}
-    design.claim(named, {k for k in named if parameters.kinds[k] == "cor"})
-
-    if hasattr(request.model, "items"):
-        constraints.mixed_models(request, items, names)
-    constraints.fix(fixed, names)
-    constraints.equate(equal, names)
-    constraints.structural(design, parameters, request.irt)
+    priors = request.by_name("priors")
+    _constrain(request, names, items, priors)
     single = request.irt and observed.weights is None and not design.family.counts
     holds = identify(design, parameters, observed, strict=single)
 
@@ -218,24 +159,42 @@ def _identified(
         for hold in lost:
             parameters.held[hold.parameter] = "separated"
 
-    densities = [
-        Prior(names[key], distribution(value, key), parameters) for key, value in priors.items()
-    ]
-    if design.density is not None:
-        prior = distribution(("normal", 0, DENSITY_PRIOR_SD[design.density.kind]), "density")
-        densities.append(Prior(Quantity.of("density", design.density.index - 1), prior, parameters))
-    copies = person_copies(request, design.roles, design.sample)
     return Compiled(
-        request,
-        design,
-        dimensions,
-        parameters,
-        observed,
-        fitted,
-        copies,
-        names,
-        densities,
-        holds,
-        separation,
-        lost,
+        request=request,
+        design=design,
+        dimensions=dimensions,
+        parameters=parameters,
+        observed=observed,
+        fitted=fitted,
+        copies=person_copies(request, design.roles, design.sample),
+        names=names,
+        priors=_priors(priors, names),
+        holds=holds,
+        separation=separation,
+        lost=lost,
     )
+
+
+def _constrain(
+    request: Request, names: Quantities, items: tuple[str, ...], priors: Iterable[str]
+) -> None:
+    """Impose what the user and the model's structure ask for, before anything is identified."""
+    design, parameters = names.design, names.parameters
+    fixed, equal = request.by_name("fixed"), constraints.equal_sets(request.equal)
+    keys = [*fixed, *priors, *chain.from_iterable(equal)]
+    named = {k for key in keys for k in names[key].parameters}
+    design.claim(named, {k for k in named if parameters.kinds[k] == "cor"})
+    if hasattr(request.model, "items"):
+        constraints.mixed_models(request, items, names)
+    constraints.fix(fixed, names)
+    constraints.equate(equal, names)
+    constraints.structural(design, parameters, request.irt)
+
+
+def _priors(given: dict[str, Any], names: Quantities) -> list[Prior]:
+    """The user's priors, and that of an estimated latent density."""
+    pairs = [(names[key], distribution(value, key)) for key, value in given.items()]
+    if (density := names.design.density) is not None:
+        weak = distribution(("normal", 0, DENSITY_PRIOR_SD[density.kind]), "density")
+        pairs.append((Quantity.of("density", density.index - 1), weak))
+    return [Prior(quantity, prior, names.parameters) for quantity, prior in pairs]

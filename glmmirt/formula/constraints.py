@@ -7,18 +7,20 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from pandas.api.types import is_list_like
 
 from glmmirt.errors import GlmmirtError
 from glmmirt.formula.design import Design
 from glmmirt.formula.parameters import CONSTANT, Parameters
 from glmmirt.formula.pieces import BASE, Target
-from glmmirt.formula.quantities import Quantities, Quantity
+from glmmirt.formula.quantities import Quantities
 from glmmirt.formula.request import Request
+from glmmirt.formula.shorthand import Named
 
 
 def structural(design: Design, parameters: Parameters, irt: bool) -> None:
     """Empty columns, covariances that nothing informs, and the location of thresholds."""
-    for k in np.flatnonzero(parameters.empty):
+    for k in np.flatnonzero(parameters.empty).tolist():
         parameters.hold(k, 0.0, "structural" if parameters.kinds[k] == "slope" else "aliased")
     for term, columns, block in design.blocks:
         informed = term.informed[np.ix_(columns, columns)][np.tril_indices(block.dims, -1)]
@@ -39,7 +41,7 @@ def structural(design: Design, parameters: Parameters, irt: bool) -> None:
 
 def mixed_models(request: Request, items: Sequence[str], names: Quantities) -> None:
     """Where items have different named models, restrict the most general one for each."""
-    models, design = dict(zip(items, request.models(items), strict=True)), names.design
+    models = dict(zip(items, request.models(items), strict=True))
     if len({model.slope for model in models.values()}) > 1:
         fix({f"a[{item}]": 1 for item, m in models.items() if m.slope == "one"}, names, "model")
         equate([[f"a[{item}]" for item, m in models.items() if m.slope == "common"]], names)
@@ -47,21 +49,21 @@ def mixed_models(request: Request, items: Sequence[str], names: Quantities) -> N
         if any(key in model.asymptotes for model in models.values()):
             without = [item for item, model in models.items() if key not in model.asymptotes]
             fix({f"{letter}[{item}]": value for item in without}, names, "model")
-    shared = [k for k, model in enumerate(models.values()) if model.shared_thresholds]
-    if (
-        design.thresholds is not None
-        and shared
-        and design.thresholds.factors == [design.roles.item]
-    ):
-        sets = [s for key, s in design.thresholds.position.items() if key[0] in shared]
-        index = design.thresholds.index[sets]
-        if len({tuple(row) for row in index > 0}) > 1:
-            raise GlmmirtError(
-                "Among other models, the RSM items must all use the same categories."
-            )
-        for first, second in pairwise(index - 1):
-            for a, b in zip(first[first >= 0], second[second >= 0], strict=True):
-                names.parameters.constrain({int(a): 1.0, int(b): -1.0}, "equal", "RSM")
+    _share_thresholds(list(models.values()), names)
+
+
+def _share_thresholds(models: list[Named], names: Quantities) -> None:
+    """Tie the thresholds of the RSM items, where other items make each item's a set."""
+    thresholds = names.design.thresholds
+    shared = {k for k, model in enumerate(models) if model.shared_thresholds}
+    if thresholds is None or not shared or thresholds.factors != [names.design.roles.item]:
+        return
+    index = thresholds.index[[s for key, s in thresholds.position.items() if key[0] in shared]]
+    if len({tuple(row) for row in index > 0}) > 1:
+        raise GlmmirtError("Among other models, the RSM items must all use the same categories.")
+    for first, second in pairwise(index - 1):
+        for a, b in zip(first[first >= 0], second[second >= 0], strict=True):
+            names.parameters.constrain({int(a): 1.0, int(b): -1.0}, "equal", "RSM")
 
 
 def fix(values: Mapping[str, Any], names: Quantities, reason: str = "fixed") -> None:
@@ -72,30 +74,31 @@ def fix(values: Mapping[str, Any], names: Quantities, reason: str = "fixed") -> 
         for equation in quantity.equations(value):
             if len(own := set(equation) - {CONSTANT}) == 1:
                 k = own.pop()
-                _check_range(
-                    quantity, parameters, k, -equation.get(CONSTANT, 0) / equation[k], value
-                )
+                low, high = _range(parameters, k)
+                if not low <= -equation.get(CONSTANT, 0) / equation[k] <= high:
+                    raise GlmmirtError(f"'{key}' cannot be {value}.")
             parameters.constrain(equation, reason, f"{key} = {value}")
 
 
-def _check_range(
-    quantity: Quantity, parameters: Parameters, k: int, own: float, value: Any
-) -> None:
-    ranges = {"sd": (0, np.inf), "cor": (-1, 1)}
-    low, high = (
-        (0, 1) if parameters.probability[k] else ranges.get(parameters.kinds[k], (-np.inf, np.inf))
-    )
-    if not low <= own <= high:
-        raise GlmmirtError(f"'{quantity.key}' cannot be {value}.")
+def _range(parameters: Parameters, k: int) -> tuple[float, float]:
+    """The values that a parameter can take by its nature."""
+    if parameters.probability[k]:
+        return 0, 1
+    return {"sd": (0, np.inf), "cor": (-1, 1)}.get(parameters.kinds[k], (-np.inf, np.inf))
 
 
-def equal_sets(equal: Sequence[Any] | str | None) -> list[list[str]]:
+def equal_sets(equal: Any) -> list[list[str]]:
     """`equal=` as a list of sets of names. A flat list is one set."""
-    if isinstance(equal, str):
-        return [[equal]]
-    if equal and all(isinstance(entry, str) for entry in equal):
-        return [list(equal)]
-    return [[entry] if isinstance(entry, str) else list(entry) for entry in equal or ()]
+
+    def listed(given: Any) -> list[Any]:
+        return list(given) if is_list_like(given) else [given]
+
+    entries = [] if equal is None else listed(equal)
+    flat = entries and all(isinstance(entry, str) for entry in entries)
+    sets = [entries] if flat else [listed(entry) for entry in entries]
+    if not all(isinstance(key, str) for keys in sets for key in keys):
+        raise GlmmirtError("equal= must list sets of names, as in [['a[q1]', 'a[q2]']].")
+    return sets
 
 
 def equate(sets: Sequence[Sequence[str]], names: Quantities) -> None:

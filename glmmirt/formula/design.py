@@ -112,8 +112,8 @@ class Design:
             self._add_covariance(term)
         self.density = None
         if density is not None:
-            names = [f"density[{k + 1}]" for k in range(SHAPES[density])]
-            self.density = Density(density, 1 + self._add(names, "density"))
+            weights = [f"density[{k + 1}]" for k in range(SHAPES[density])]
+            self.density = Density(density, 1 + self._add(weights, "density"))
 
     def _add(self, names: Collection[str], kind: str) -> Array:
         self.names += names

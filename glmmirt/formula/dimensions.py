@@ -78,7 +78,7 @@ class Dimensions:
         rows = sample.cells(nodes).first if nodes else np.zeros(1, np.intp)
         if rows.size * len(piece.names) > 2e7:
             return  # far more columns than a few dimensions could span
-        span = np.column_stack([self.second_part(d, sample, rows) for d in dims])
+        span = np.column_stack([self.second_part(d, sample, rows) for d in dims.tolist()])
         columns = piece.form(sample, rows, self.of_persons).matrix(len(piece.names)).toarray()
         coordinates = np.linalg.lstsq(span, columns)[0]
         if np.allclose(span @ coordinates, columns, rtol=1e-10, atol=1e-10):

@@ -5,7 +5,8 @@ rows that share a unit. Parameters are aliased where the Jacobian of those, at a
 loses rank. Columns alone would miss item:g against theta ~ g, and every scale and rotation.
 
 Of an aliased set, the last in this order is held: fixed effects as R orders them, a trait's
-regression, SDs (the person's first one last), correlations, and a trait's intercept.
+regression, its intercept, slopes, SDs (the person's first one last), and correlations. So a scale
+or a rotation, which moves a trait's mean too, is never settled by holding that mean at 0.
 """
 
 from __future__ import annotations
@@ -13,18 +14,19 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, sparse
 
-from glmmirt.arrays import Array, Matrix, dense, indicator
+from glmmirt.arrays import Array
 from glmmirt.errors import GlmmirtError, listing
-from glmmirt.families import ABSENT
 from glmmirt.formula.design import Design
-from glmmirt.formula.layout import Layout
+from glmmirt.formula.jacobian import NEGLIGIBLE, jacobian_gram, null_space
 from glmmirt.formula.parameters import Parameters
 from glmmirt.formula.pieces import BASE, Piece, Target
 from glmmirt.formula.response import Observed
 from glmmirt.formula.sample import Sample
-from glmmirt.threads import all_cores
+
+# The higher a parameter's rank, the sooner it is held. Other kinds have rank 0.
+RANKS = {"trait": 2.0, "slope": 4.0, "cor": 8.0}
+ORDINAL_INTERCEPT, TRAIT_INTERCEPT, OTHER_SD, PERSON_SD = 1.0, 3.0, 5.0, 7.0
 
 PROBE_UNITS = 40  # taken at even steps, beside those that cover every level
 
@@ -53,24 +55,23 @@ def identify(
     model that needs it to is refused.
     """
     informative = None if observed.weights is None else observed.weights > 0
-    probe = _probe(design, informative)
-    holds = _aliased(design, parameters, observed, probe, strict)
-    if any(hold.reason not in ("location", "scale") for hold in holds):
+    rows = _probe(design, informative)
+    holds = _aliased(design, parameters, observed, rows, strict)
+    reasons = {hold.reason for hold in holds}
+    if reasons <= {"location", "scale"}:
+        return _apply(parameters, holds)
+
+    if reasons & {"aliased", "covariance"}:
         # A few persons suffice to show that all is well, but not that something is wrong.
         rows = np.arange(design.sample.size) if informative is None else np.flatnonzero(informative)
-        rows = (
-            probe
-            if all(h.reason != "aliased" and h.reason != "covariance" for h in holds)
-            else rows
-        )
-        holds = _aliased(design, parameters, observed, rows, False)
-        if strict:
-            _refuse_extra(parameters, holds, _aliased(design, parameters, observed, rows, True))
-        if any(hold.reason == "rotation" for hold in holds):  # scales separate once it is fixed
-            first = [hold for hold in holds if hold.reason != "scale"]
-            _apply(parameters, first)
-            return first + _apply(parameters, _aliased(design, parameters, observed, rows, False))
-    return _apply(parameters, holds)
+    holds = _aliased(design, parameters, observed, rows, False)
+    if strict:
+        _refuse_extra(parameters, holds, _aliased(design, parameters, observed, rows, True))
+    if all(hold.reason != "rotation" for hold in holds):
+        return _apply(parameters, holds)
+    # The traits' scales separate only once the rotation is fixed.
+    first = _apply(parameters, [hold for hold in holds if hold.reason != "scale"])
+    return first + _apply(parameters, _aliased(design, parameters, observed, rows, False))
 
 
 def _apply(parameters: Parameters, holds: list[Hold]) -> list[Hold]:
@@ -110,7 +111,9 @@ def _probe(design: Design, informative: Array | None) -> Array:
                 cluster = sample.units(term.group).index[units.first]
                 wanted[np.flatnonzero(cluster == np.bincount(cluster).argmax())[:5]] = True
         chosen = wanted[units.index]
-    return np.flatnonzero(chosen if informative is None else chosen & informative)
+    if informative is not None:
+        chosen = chosen & informative if informative[chosen].any() else informative
+    return np.flatnonzero(chosen)
 
 
 def _aliased(
@@ -121,31 +124,34 @@ def _aliased(
     order = np.argsort(_ranks(design, parameters)[parameters.free], kind="stable")
     order = order[parameters.kinds[parameters.free[order]] != "density"]
     sample = design.sample.take(rows)
-    gram = _gram(design, parameters, sample, observed.take(rows), strict)[np.ix_(order, order)]
-    intercepts, holds = _intercepts(design), []
-    for position, vector in _null_space(gram):
-        k = int(parameters.free[order[position]])
-        partners = np.setdiff1d(parameters.free[order[np.abs(vector) > 1e-5]], k)
-        kind, others = parameters.kinds[k], parameters.kinds[partners]
-        slopes = partners[others == "slope"]
-        traits = {
-            p.target
-            for p, at in design.start.items()
-            if ((slopes - at >= 0) & (slopes - at < len(p.names))).any()
-        }
+    gram = jacobian_gram(design, parameters, sample, observed.take(rows), strict)
+    free, intercepts, holds = parameters.free[order], _intercepts(design), []
+    for position, vector in null_space(gram[np.ix_(order, order)]):
+        k = int(free[position])
+        partners = np.setdiff1d(free[np.abs(vector) > NEGLIGIBLE], k)
         if k in intercepts:
-            value, reason = 0.0, "location"
-        elif kind == "sd" and slopes.size:
-            value, reason = 1.0, "scale"
-        elif (kind == "cor" and slopes.size) or (kind == "slope" and len(traits) > 1):
-            value, reason = 0.0, "rotation"
-        elif kind == "cor":
-            # Tied up with variances, as in (1 + g | id), only a correlation of 1 leaves them free.
-            value, reason = np.pi / 2 * bool(partners.size), "covariance"
+            holds.append(Hold(k, 0.0, "location", partners))
         else:
-            value, reason = float(kind == "upper" and parameters.probability[k]), "aliased"
-        holds.append(Hold(k, value, reason, partners))
+            holds.append(Hold(k, *_verdict(design, parameters, k, partners), partners))
     return holds
+
+
+def _verdict(design: Design, parameters: Parameters, k: int, partners: Array) -> tuple[float, str]:
+    """The value at which to hold an aliased parameter, and the reason."""
+    kind, slopes = parameters.kinds[k], partners[parameters.kinds[partners] == "slope"]
+    traits = {
+        piece.target
+        for piece, start in design.start.items()
+        if ((start <= slopes) & (slopes < start + len(piece.names))).any()
+    }
+    if kind == "sd" and traits:
+        return 1.0, "scale"
+    if (kind == "cor" and traits) or (kind == "slope" and len(traits) > 1):
+        return 0.0, "rotation"
+    if kind == "cor":
+        # Tied up with variances, as in (1 + g | id), only a correlation of 1 leaves them free.
+        return np.pi / 2 if partners.size else 0.0, "covariance"
+    return float(kind == "upper" and parameters.probability[k]), "aliased"
 
 
 def _intercepts(design: Design) -> set[int]:
@@ -157,95 +163,16 @@ def _intercepts(design: Design) -> set[int]:
 
 
 def _ranks(design: Design, parameters: Parameters) -> Array:
-    """The higher a parameter's rank, the sooner it is held."""
-    ranks = np.select([parameters.kinds == "trait", parameters.kinds == "cor"], [1.0, 4.0], 0.0)
+    """Each parameter's place in the order of holding."""
+    ranks = np.array([RANKS.get(kind, 0.0) for kind in parameters.kinds])
     for term, _, block in design.blocks:
         sds = block.index[: block.dims]
-        ranks[sds] = 3 - sds / parameters.size if term.side == "person" else 2 - (sds == sds[0]) / 2
         if not term.additive:
             ranks[block.index] = -1
+        elif term.side == "person":
+            ranks[sds] = PERSON_SD - sds / parameters.size
+        else:
+            ranks[sds] = OTHER_SD + (sds != sds[0]) / 2
     for k in _intercepts(design):
-        ranks[k] = 5 if parameters.kinds[k] == "trait" else 0.5
+        ranks[k] = TRAIT_INTERCEPT if parameters.kinds[k] == "trait" else ORDINAL_INTERCEPT
     return ranks
-
-
-def _gram(
-    design: Design, parameters: Parameters, sample: Sample, observed: Observed, strict: bool
-) -> Array:
-    """J'J for the means and covariances, in the free parameters, at a generic point."""
-    rng = np.random.default_rng(0)
-    layout = Layout(
-        design, parameters, sample, [term for term in design.terms if not term.additive]
-    )
-    problem = layout.problem(observed, len(layout.tiers))
-    x = rng.uniform(0.5, 1, parameters.free.size) / parameters.scale[parameters.free]
-    phi, slopes = layout.coefficients(parameters.theta(x))
-    basis = layout.coefficients.jacobian(slopes) @ parameters.matrix
-    if layout.integrated:
-        effects, at = layout.outer_effects(), slice(layout.outer_at, layout.u_at)
-        phi[layout.u_at :] = rng.normal(size=layout.size - layout.u_at)
-        phi[at] = effects(phi)[0]
-        basis = basis + indicator(np.arange(at.start, at.stop), layout.size).T @ (
-            effects.jacobian(phi) @ basis
-        )
-    channels, cell = problem.channels(phi), problem.cell
-    cells, jacobian = channels.shape[1], problem.channels.jacobian(phi) @ basis
-    if jacobian.shape[0] * x.size < 200_000:
-        jacobian = jacobian.toarray()
-    of = [jacobian[c * cells : (c + 1) * cells] for c in range(len(channels))]
-
-    def product(left: Matrix, weights: Array, right: Matrix) -> Array:
-        return dense(left.T @ (right * weights[:, None]))
-
-    # An ordinal response sees only eta less each threshold that it has.
-    names, counts = ["offset", *design.family.extras], np.bincount(cell, minlength=cells) * 1.0
-    total, plain = np.zeros((x.size, x.size)), counts
-    for c, name in enumerate(names):
-        if name.startswith("threshold"):
-            has = (np.abs(channels[c]) < ABSENT / 2) | (abs(of[c]).sum(1) > 0)
-            total += product(of[c] - of[0], counts * has, of[c] - of[0])
-            plain = plain * ~has
-        elif c:
-            total += product(of[c], counts, of[c])
-    total += product(of[0], plain, of[0])
-
-    at = slice(0, problem.first_loading)  # type: ignore[misc]
-    for level in problem.nested:
-        at = slice(at.stop, at.stop + level.dims)
-        a, da = channels[at], of[at]
-        members = sparse.csr_array((np.ones(cell.size), (level.unit, cell)), (level.count, cells))
-        members = members.toarray() if level.count * cells < 200_000 else members
-        # With A the unit's loadings, |d(A A')|^2 = 2 tr(dA'dA A'A) + 2 tr(A'dA A'dA).
-        m = [[(members * a[i]) @ da[j] for j in range(level.dims)] for i in range(level.dims)]
-        for i, j in np.ndindex(level.dims, level.dims):
-            weights = (members @ (a[i] * a[j])) @ members - 2 * strict * counts * a[i] * a[j]
-            total += product(da[i], weights, da[j]) + dense(m[i][j].T @ m[j][i])
-    return total
-
-
-def _null_space(gram: Array) -> list[tuple[int, Array]]:
-    """Each column that earlier ones span, with the null vector that has no other such column."""
-    size = len(gram)
-    diagonal = np.diag(gram)
-    length = np.sqrt(np.where(diagonal > 0, diagonal, 1))
-    with all_cores(size**3):
-        factor, pivots, rank, _ = linalg.lapack.dpstrf(
-            gram / length / length[:, None], 3e-14 * (size + 30)
-        )
-    null = np.zeros((size - rank, size))
-    null[:, pivots[rank:] - 1] = np.eye(size - rank)
-    if 0 < rank < size:
-        null[:, pivots[:rank] - 1] = -linalg.solve_triangular(
-            factor[:rank, :rank], factor[:rank, rank:]
-        ).T
-    null /= np.abs(null).max(1, keepdims=True)
-    found = []
-    for n in range(len(null)):
-        sizes = np.abs(null[n:]) / np.abs(null[n:]).max(1, keepdims=True)
-        column = int(np.flatnonzero(sizes.max(0) > 1e-5)[-1])
-        best = n + int(sizes[:, column].argmax())
-        null[[n, best]] = null[[best, n]]
-        others = np.setdiff1d(np.flatnonzero(null[:, column]), n)
-        null[others] -= np.outer(null[others, column] / null[n, column], null[n])
-        found.append(column)
-    return [(column, v / np.abs(v).max()) for column, v in zip(found, null, strict=True)][::-1]

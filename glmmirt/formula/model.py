@@ -52,6 +52,12 @@ class Model:
         return [node for node in dict.fromkeys(nodes) if node not in self.trait_nodes]
 
     @property
+    def columns(self) -> list[str]:
+        """The columns of the data that the formulas use."""
+        nodes = [self.response, *self.variables]
+        return list(dict.fromkeys(column for node in nodes for column in node.columns))
+
+    @property
     def text(self) -> str:
         """The model written out, one formula after another."""
         lines = [f"{self.response.text} ~ {render(self.base)}"]

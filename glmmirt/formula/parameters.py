@@ -17,6 +17,7 @@ from glmmirt.arrays import Array, Matrix
 from glmmirt.errors import GlmmirtError
 from glmmirt.formula.design import Design
 from glmmirt.formula.model import ASYMPTOTES
+from glmmirt.formula.pieces import column_squares
 
 STEEPEST = 20.0  # the bound on a standardised slope
 CONSTANT = -1  # the key of an equation's constant
@@ -29,23 +30,12 @@ class Parameters:
 
     def __init__(self, design: Design, bounded: bool) -> None:
         self.names, self.kinds = design.names, np.array(design.kinds, object)
-        self.size = size = len(self.names)
+        self.size = len(self.names)
         self.held: dict[int, str] = {}  # why a parameter is not free
         self._solved: dict[int, dict[int, float]] = {}
         self._users: dict[int, set[int]] = defaultdict(set)
 
-        self.scale = np.ones(size)  # a change of 1 / scale moves a predictor by about 1
-        for piece, start in design.start.items():
-            if len(piece.parts) > 1 or (piece.parts and not piece.parts[0].full):
-                form, width = (
-                    piece.form(design.sample, design.sample.cells(piece.nodes).first),
-                    len(piece.names),
-                )
-                squares = np.bincount(form.index.ravel(), (form.value**2).ravel(), width)
-                used = np.bincount(form.index.ravel(), form.value.ravel() != 0, width)
-                self.scale[start : start + width] = np.sqrt(squares / np.maximum(used, 1))
-        for term, columns, block in design.blocks:
-            self.scale[block.index[: block.dims]] = term.scale[columns]
+        self.scale = _scales(design)  # a change of 1 / scale moves a predictor by about 1
         self.empty = self.scale == 0
         self.scale[self.empty] = 1
 
@@ -126,3 +116,16 @@ class Parameters:
     def theta(self, x: Array) -> Array:
         """All parameters from the free ones."""
         return self._affine[1] + self.matrix @ x
+
+
+def _scales(design: Design) -> Array:
+    """The typical size of what each parameter multiplies; 0 for a column of zeros."""
+    scale, sample = np.ones(len(design.names)), design.sample
+    for piece, start in design.start.items():
+        if len(piece.parts) > 1 or not piece.spans_constant:
+            form, width = piece.form(sample, sample.cells(piece.nodes).first), len(piece.names)
+            squares, used = column_squares(form, width)
+            scale[start : start + width] = np.sqrt(squares / np.maximum(used, 1))
+    for term, columns, block in design.blocks:
+        scale[block.index[: block.dims]] = term.scale[columns]
+    return scale

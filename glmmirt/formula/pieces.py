@@ -80,6 +80,12 @@ class Piece:
         return Form(index, value)
 
 
+def column_squares(form: Form, width: int) -> tuple[Array, Array]:
+    """Each column's sum of squares, and its number of entries that are not 0."""
+    index, value = form.index.ravel(), form.value.ravel()
+    return np.bincount(index, value**2, width), np.bincount(index, value != 0, width)
+
+
 def pieces_of(terms: Terms, target: Target, sample: Sample, traits: list[Node]) -> list[Piece]:
     """The intercept and terms of a formula. Those that hold a trait belong to its slope."""
 

@@ -34,11 +34,12 @@ def distribution(given: Any, key: str) -> Any:
         if isinstance(given, str):
             call = parse_expression(given)
             given = (call.value, *(arg.text for arg in call.args if not any(call.keywords)))
-        if isinstance(given, tuple | list):
-            name, *arguments = _DISTRIBUTIONS[given[0]](*map(float, given[1:]))
-            given = getattr(stats, name)(*arguments)
-        if np.isfinite(given.logpdf(given.ppf(0.5))):
-            return given
+        with np.errstate(all="ignore"):  # impossible arguments show in the density
+            if isinstance(given, tuple | list):
+                name, *arguments = _DISTRIBUTIONS[given[0]](*map(float, given[1:]))
+                given = getattr(stats, name)(*arguments)
+            if np.isfinite(given.logpdf(given.ppf(0.5))):
+                return given
     except (KeyError, IndexError, TypeError, ValueError, AttributeError, ZeroDivisionError):
         pass
     raise GlmmirtError(

@@ -76,9 +76,10 @@ class Quantities:
         self.dimensions, self.design, self.parameters = dimensions, dimensions.design, parameters
 
     def __getitem__(self, key: object) -> Quantity:
-        text, scale = str(key).strip(), ()
+        text = str(key).strip()
+        scale: tuple[str, ...] = ()
         if text not in self._position and (scaled := _SCALED.fullmatch(text)):
-            text, scale = scaled[2].strip(), (scaled[1],)  # type: ignore[assignment]
+            text, scale = scaled[2].strip(), (scaled[1],)
         if text in self._position or text == "sd":
             sds = np.flatnonzero(self.parameters.kinds == "sd")
             chosen = np.array([self._position[text]]) if text in self._position else sds

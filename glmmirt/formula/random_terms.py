@@ -10,7 +10,7 @@ from scipy import linalg
 from scipy.sparse.csgraph import connected_components
 
 from glmmirt.arrays import Array, gram, indicator
-from glmmirt.formula.pieces import Piece
+from glmmirt.formula.pieces import Piece, column_squares
 from glmmirt.formula.sample import Group, Sample
 from glmmirt.formula.syntax import Node
 from glmmirt.formula.terms import Bar
@@ -61,8 +61,7 @@ class RandomTerm:
         cells, width = sample.cells(self.nodes), len(self.columns)
         forms = [self.columns_of(p, p.form(sample, cells.first)) for p in self.pieces]
         z = Form.sum(forms, cells.count)
-        squares = np.bincount(z.index.ravel(), (z.value**2).ravel(), width)
-        used = np.bincount(z.index.ravel(), z.value.ravel() != 0, width)
+        squares, used = column_squares(z, width)
         self.scale = np.sqrt(np.where(used > 0, squares, 1) / np.maximum(used, 1))
         self.informed = self.cosines = np.eye(width)
         if width > 1 and not self.bar.diagonal:

@@ -57,13 +57,30 @@ class Request:
         object.__setattr__(self, "nAGQ", int(self.nAGQ))
         if (self.irt and self.nAGQ != 1) or (not self.irt and self.model is not None):
             raise GlmmirtError("nAGQ= belongs to glmer(), and model= to irt().")
+        for key in ("item", "person", "person_weights", "sampling_weights"):
+            if not isinstance(getattr(self, key), str | None):
+                raise GlmmirtError(f"{key}= must be the name of a column.")
+        if self.person_weights and self.sampling_weights:
+            raise GlmmirtError("Give person_weights or sampling_weights, not both.")
+        if self.item is not None and self.item == self.person:
+            raise GlmmirtError(f"item= and person= both name '{self.item}'.")
+
+    @property
+    def by_person(self) -> str | None:
+        """The column of weights for persons, of either kind."""
+        return self.person_weights or self.sampling_weights
+
+    @property
+    def needs_items(self) -> bool:
+        """Whether the item column must be known, and is a factor whatever it holds."""
+        return self.irt or hasattr(self.family, "items")
 
     def by_name(self, argument: str) -> dict[str, Any]:
         """`fixed`, `priors` or `start`, with {"b": {"q1": 0}} spelt out as {"b[q1]": 0}."""
         given = getattr(self, argument)
         if given is not None and not hasattr(given, "items"):
             raise GlmmirtError(f"{argument}= must map names to values, as in {{'sd(id)': ...}}.")
-        flat = {}
+        flat: dict[str, Any] = {}
         for key, value in ({} if given is None else given).items():
             if hasattr(value, "items"):
                 flat |= {f"{key}[{label(item)}]": own for item, own in value.items()}
@@ -73,34 +90,35 @@ class Request:
 
     def models(self, items: Sequence[str]) -> list[Named]:
         """The named model of each item."""
-        return [named(text) for text in _by_item(self.model or "Rasch", items, "model")]
+        model = "Rasch" if self.model is None else self.model
+        return [named(text) for text in _by_item(model, items, "model")]
 
     def families(self, items: Sequence[str]) -> tuple[list[str], str]:
         """The kind of each item, and the link."""
-        kinds, links = [], {self.link} - {None}
-        for model, given in zip(
-            self.models(items), _by_item(self.family, items, "family"), strict=True
-        ):
+        kinds, links = [], {None if self.link is None else str(self.link).strip().casefold()}
+        families = _by_item(self.family, items, "family")
+        for model, given in zip(self.models(items), families, strict=True):
             kind, link = (None, None) if given is None else _family(given)
             if kind and model.family not in (None, kind):
                 raise GlmmirtError(
                     f"model= implies the {model.family} family, but family= is {kind}."
                 )
             kinds.append(kind or model.family or "binomial")
-            links |= {link} - {None}
-        if len(links) > 1:
-            raise GlmmirtError(
-                f"A model has one link, but the arguments give {listing(sorted(map(str, links)))}."
-            )
+            links.add(link)
         if "poisson" in kinds and set(kinds) != {"poisson"}:
             raise GlmmirtError("Counts cannot be mixed with categories in one model.")
-        allowed = (
-            ["log"] if "poisson" in kinds else ["logit"] if "adjacent" in kinds else list(LINKS)
-        )
-        link = str(links.pop()).casefold() if links else allowed[0]
-        if link not in allowed:
-            raise GlmmirtError(f"This family has no link '{link}'. Choose from {listing(allowed)}.")
-        return kinds, link
+        return kinds, _link(sorted(link for link in links if link is not None), kinds)
+
+
+def _link(given: list[str], kinds: list[str]) -> str:
+    """The one link that the arguments give, or the families' default."""
+    if len(given) > 1:
+        raise GlmmirtError(f"A model has one link, but the arguments give {listing(given)}.")
+    allowed = ["log"] if "poisson" in kinds else ["logit"] if "adjacent" in kinds else list(LINKS)
+    link = (given or allowed)[0]
+    if link not in allowed:
+        raise GlmmirtError(f"This family has no link '{link}'. Choose from {listing(allowed)}.")
+    return link
 
 
 def _one_of(given: object, choices: Sequence[str], what: str) -> str:
@@ -115,7 +133,7 @@ def _by_item(given: Any, items: Sequence[str], what: str) -> list[Any]:
     if not hasattr(given, "items"):
         return [given] * len(items)
     by_label = {label(key): value for key, value in given.items()}
-    if unknown := [key for key in by_label if key not in set(items)]:
+    if unknown := sorted(by_label.keys() - items):
         raise GlmmirtError(f"{what}= names no item in '{unknown[0]}'.{nearest(unknown[0], items)}")
     if absent := [item for item in items if item not in by_label]:
         raise GlmmirtError(f"{what}= says nothing of the items {listing(absent)}.")

@@ -13,7 +13,7 @@ from glmmirt.arrays import Array
 from glmmirt.data import responses
 from glmmirt.data.labels import label
 from glmmirt.data.table import Column
-from glmmirt.errors import listing
+from glmmirt.errors import GlmmirtError, listing
 from glmmirt.families.family import ORDINAL
 from glmmirt.formula.sample import Sample
 from glmmirt.formula.syntax import Node
@@ -62,19 +62,35 @@ class Response:
 
     def read(self, sample: Sample) -> Observed:
         """The responses of a sample."""
-        given = (
-            sample.numbers(self.weights) if self.weights and self.weights in sample.table else None
-        )
+        given = None
+        if self.weights is not None and self.weights in sample.table:
+            given = sample.numbers(self.weights)
         if self.node.kind == "name":
-            column = sample.column(self.node.value)
-        else:
-            result, index = sample.evaluate(self.node)
-            if isinstance(result, pd.DataFrame):
-                return self._two_columns(result.to_numpy(float)[index], given)
-            factor = isinstance(result.dtype, pd.CategoricalDtype)
-            codes, values = pd.factorize(result, sort=True, use_na_sentinel=False)
-            ordered = factor and bool(result.cat.ordered)
-            column = Column(codes[index], pd.Index(np.asarray(values)), True, factor, ordered)
+            return self._one_column(sample.column(self.node.value), sample, given)
+        result, index = sample.evaluate(self.node)
+        if isinstance(result, pd.DataFrame):
+            return self._two_columns(result.to_numpy(float)[index], given)
+        factor = isinstance(result.dtype, pd.CategoricalDtype)
+        codes, values = pd.factorize(result, sort=True, use_na_sentinel=False)
+        ordered = factor and bool(result.cat.ordered)
+        column = Column(codes[index], pd.Index(np.asarray(values)), True, factor, ordered)
+        return self._one_column(column, sample, given)
+
+    def check(self, observed: Observed) -> None:
+        """Refuse a fit's responses if they tell nothing, or if an argument was not used on them."""
+        text = self.node.text
+        if observed.weights is not None and not observed.weights.any():
+            raise GlmmirtError(f"Every row of '{text}' has a weight of 0, or no trials.")
+        if observed.constant is None and observed.y.min() == observed.y.max():
+            raise GlmmirtError(f"'{text}' is the same in every row: nothing can be fitted.")
+        if self.success is not None and "binary" not in self.codings:
+            raise GlmmirtError(
+                f"success= is for binary responses, and '{text}' is not read as one."
+            )
+        if self.categories is not None and "ordered" not in self.codings:
+            raise GlmmirtError("categories= is for ordinal models. Binary ones take success=.")
+
+    def _one_column(self, column: Column, sample: Sample, given: Array | None) -> Observed:
         if self.kinds == ("poisson",):
             y = self._whole(self._numbers(column), "A Poisson response")
             return Observed(y, given, -special.gammaln(y + 1) * (1 if given is None else given))
@@ -108,9 +124,8 @@ class Response:
         return column.values.to_numpy(float)[column.codes]
 
     def _whole(self, counts: Array, what: str) -> Array:
-        good = (np.abs(np.nan_to_num(counts, nan=-1, posinf=-1) - counts.round()) < 1e-3) & (
-            counts >= 0
-        )
+        with np.errstate(invalid="ignore"):  # an infinity is NaN from its rounding, so not good
+            good = (counts >= 0) & (np.abs(counts - counts.round()) < 1e-3)
         if not good.all():
             raise self.node.error(
                 f"{what} must be whole numbers from 0, but {(~good).sum():,} rows have "
@@ -127,6 +142,8 @@ class Response:
         return _binomial(counts[:, 0] / np.maximum(trials, 1), trials, given)
 
     def _proportions(self, y: Array, trials: Array | None) -> Observed:
+        if trials is not None:
+            y = np.where(np.isnan(y) & (trials == 0), 0, y)  # 0 successes / 0 trials
         if trials is None or y.min() < 0 or y.max() > 1:
             raise self.node.error(
                 "Proportions must lie in [0, 1], with the numbers of trials in weights=. For "

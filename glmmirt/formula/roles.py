@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from glmmirt.errors import GlmmirtError, listing
@@ -18,7 +19,7 @@ class Roles:
     person: Group | None
 
     def side(self, group: Group, sample: Sample) -> str:
-        """Whether a grouping is the "person", "inside" persons, a "cluster" of them, or "crossed"."""
+        """A grouping is the "person", "inside" persons, a "cluster" of them, or "crossed"."""
         if self.person is None or group == (self.item,):
             return "crossed"
         units, persons = sample.units(group), sample.units(self.person)
@@ -45,35 +46,65 @@ def find_roles(
 ) -> Roles:
     """Take the columns that were named or, failing that, those that the formula leaves."""
     groups = list(dict.fromkeys(bar.group for terms in model.formulas for bar in terms.bars))
-    others = [g for g in groups if item is None or all(item not in n.columns for n in g)]
-    if person is None and any("id" in node.columns for group in others for node in group):
-        person = "id"
-    chosen: Group | None = None
-    if person is not None:
-        chosen = (name(person),)
-        for group in others:  # ids may start again in each school of (1 | school/id)
-            rest = tuple(node for node in group if person not in node.columns)
-            if chosen not in groups and rest != group and rest in groups:
-                if sample.units(group).count > sample.units(chosen).count:
-                    chosen = group
-                break
-    elif others:
-        # The person is the finest grouping, but for those that divide another, such as id:testlet.
-        whole = [g for g in others if not any(set(h) < set(g) and g[0] in h for h in others)]
-        chosen = max(whole, key=lambda group: sample.units(group).count)
-        if len(chosen) > 1 and sample.units(chosen[:1]).count == sample.units(chosen).count:
-            chosen = chosen[:1]
     if item is not None:
-        return Roles(name(item), chosen)
+        others = [group for group in groups if not _uses(group, item)]
+        return Roles(name(item), _person(others, sample, person, name(item)))
 
-    roles = Roles(None, chosen)
-    named = [node for term in model.base.terms for node in term if node not in model.trait_nodes]
-    factors = [n for n in named if sample.variable(n).levels and not roles.of_persons(n, sample)]
-    factors += [g[0] for g in groups if len(g) == 1 and roles.side(g, sample) == "crossed"]
-    candidates = list(dict.fromkeys(n.columns[0] for n in factors if len(n.columns) == 1))
-    if len(candidates) == 1:
-        return Roles(name(candidates[0]), chosen)
+    chosen = _person(groups, sample, person, None)
+    candidates = _item_candidates(model, groups, Roles(None, chosen), sample)
+    for candidate in candidates:  # the other factors may be properties of the items
+        own = sample.units((candidate,))
+        rest = [sample.units((other,)) for other in candidates if other != candidate]
+        if all(own.count > units.count and own.within(units) for units in rest):
+            return Roles(candidate, chosen)
     if required:
-        hint = f" It may be one of {listing(candidates)}." if candidates else ""
+        hint = f" It may be one of {listing(n.value for n in candidates)}." if candidates else ""
         raise GlmmirtError(f"Which column names the items? Give item=.{hint}")
-    return roles
+    return Roles(None, chosen)
+
+
+def _uses(group: Group, column: str) -> bool:
+    return any(column in node.columns for node in group)
+
+
+def _person(
+    groups: list[Group], sample: Sample, column: str | None, item: Node | None
+) -> Group | None:
+    """The grouping whose units are persons."""
+
+    def count(group: Group) -> int:
+        return sample.units(group).count
+
+    def about_items(nodes: Iterable[Node]) -> bool:
+        if item is None:
+            return False
+        return any(sample.units((item,)).within(sample.units((node,))) for node in nodes)
+
+    if column is None and any(_uses(group, "id") for group in groups):
+        column = "id"
+    if column is not None:
+        alone: Group = (name(column),)
+        # Ids may start again in each school, and then only school:id tells persons apart.
+        for group in () if alone in groups else groups:
+            rest = tuple(node for node in group if column not in node.columns)
+            if rest and rest != group and (rest in groups or not about_items(rest)):
+                return group if count(group) > count(alone) else alone
+        return alone
+
+    def divides(group: Group, whole: Group) -> bool:
+        """Whether it is like who:testlet beside who, and not like school:pupil beside school."""
+        if not set(whole) < set(group):
+            return False
+        return group[0] in whole if item is None else about_items(set(group) - set(whole))
+
+    undivided = [group for group in groups if not any(divides(group, other) for other in groups)]
+    finest = max(undivided, key=count, default=None)
+    return finest[:1] if finest and count(finest[:1]) == count(finest) else finest
+
+
+def _item_candidates(model: Model, groups: list[Group], roles: Roles, sample: Sample) -> list[Node]:
+    """The columns behind the factors, fixed or random, that vary within persons."""
+    fixed = [node for term in model.base.terms for node in term if node not in model.trait_nodes]
+    factors = [n for n in fixed if sample.variable(n).levels and not roles.of_persons(n, sample)]
+    factors += [g[0] for g in groups if len(g) == 1 and roles.side(g, sample) == "crossed"]
+    return list(dict.fromkeys(name(n.columns[0]) for n in factors if len(n.columns) == 1))

@@ -20,6 +20,7 @@ from glmmirt.data.table import Column, Table
 from glmmirt.errors import GlmmirtError, listing
 from glmmirt.formula.expressions import evaluate
 from glmmirt.formula.syntax import Node
+from glmmirt.limits import MAX_MAGNITUDE
 
 Group = tuple[Node, ...]
 
@@ -134,7 +135,7 @@ class Sample:
             name: self._series(name).take(column.codes[rows.first]).reset_index(drop=True)
             for name, column in columns.items()
         }
-        copies = self.numbers(self.copies) if self.copies in self.table else None  # type: ignore[operator,arg-type]
+        copies = self.numbers(self.copies) if self.copies and self.copies in self.table else None
         counts = np.bincount(rows.index, copies, rows.count)
         return evaluate(node, inputs, self.vocabulary.state, counts), rows.index
 
@@ -172,28 +173,14 @@ class Sample:
             if known.levels is not None:
                 return Values(codes, len(known.levels))
             return Values(codes, 1, np.zeros((1, len(known.suffixes))))
+        if node.kind == "name" and node.value not in self.vocabulary.factors:
+            _refuse_times(node, self.column(node.value))
         result, index = self.evaluate(node)
         if node not in variables:
             variables[node] = _describe(result)
         if (levels := variables[node].levels) is not None:
-            position = {level: k for k, level in enumerate(levels)}
-            if variables[node].logical:
-                position |= {"0": 0, "1": 1}
-            labels = [label(value) for value in result.tolist()]
-            if unseen := sorted(set(labels) - set(position)):
-                raise GlmmirtError(f"The fit has no {node.text} {listing(map(repr, unseen))}.")
-            codes = np.array([position[text] for text in labels], np.intp)
-            same = np.array_equal(codes, np.arange(codes.size))
-            return Values(index if same else codes[index], len(levels))
-        if isinstance(result, pd.Series) and isinstance(result.dtype, pd.CategoricalDtype):
-            raise GlmmirtError(f"'{node.text}' held numbers in the fit's data, but not here.")
-        numbers = result.to_numpy(float).reshape(len(result), -1)
-        if not (finite := np.isfinite(numbers).all(1)).all():
-            raise node.error(f"This is infinite or undefined in {(~finite[index]).sum():,} rows.")
-        if node.kind != "name" and numbers.shape[1] == 1:
-            distinct, codes = np.unique(numbers[:, 0], return_inverse=True)
-            return Values(codes[index], distinct.size, distinct[:, None])
-        return Values(index, len(numbers), numbers)
+            return _as_factor(node, result, index, levels, variables[node].logical)
+        return _as_numbers(node, result, index)
 
     def number(self, node: Node) -> Array:
         """A variable that must be one number in each row, such as an offset."""
@@ -247,7 +234,7 @@ class Sample:
         return pd.Index([":".join(row) for row in zip(*parts, strict=True)], name=name)
 
     def data_order(self, node: Node) -> Array:
-        """A column's values in the order in which the table, incomplete rows too, first has them."""
+        """A column's values in order of first appearance, counting incomplete rows too."""
         whole = self.table[node.value]
         first = representatives(whole.codes + 1, len(whole.values) + 1)[1:]
         own = self.units((node,)).first
@@ -280,3 +267,44 @@ def _describe(result: pd.Series | pd.DataFrame) -> Variable:
         used = result.cat.categories[np.unique(result.cat.codes)]
         return Variable(tuple(used), ordered=bool(result.cat.ordered))
     return Variable(("FALSE", "TRUE"), logical=True) if result.dtype == bool else Variable()
+
+
+def _refuse_times(node: Node, column: Column) -> None:
+    """R counts dates in days or seconds, by their class. Neither that nor a factor is guessed."""
+    values = column.values
+    timed = values.dtype.kind in "Mm" or values.inferred_type in ("date", "datetime", "timedelta")
+    if timed and not column.categorical:
+        raise node.error(
+            "This holds dates or times. Make it a number in the unit you want or, for one effect "
+            f"each, write factor({node.text})."
+        )
+
+
+def _as_factor(
+    node: Node, result: pd.Series, index: Array, levels: tuple[str, ...], logical: bool
+) -> Values:
+    """The result of `Sample.evaluate`, matched to the fit's levels by label."""
+    position = {level: k for k, level in enumerate(levels)}
+    if logical:
+        position |= {"0": 0, "1": 1}
+    labels = [label(value) for value in result.tolist()]
+    if unseen := sorted(set(labels) - set(position)):
+        raise GlmmirtError(f"The fit has no {node.text} {listing(map(repr, unseen))}.")
+    codes = np.array([position[text] for text in labels], np.intp)
+    same = np.array_equal(codes, np.arange(codes.size))
+    return Values(index if same else codes[index], len(levels))
+
+
+def _as_numbers(node: Node, result: pd.Series | pd.DataFrame, index: Array) -> Values:
+    """The result of `Sample.evaluate`, as finite numbers."""
+    if isinstance(result, pd.Series) and isinstance(result.dtype, pd.CategoricalDtype):
+        raise GlmmirtError(f"'{node.text}' held numbers in the fit's data, but not here.")
+    numbers = result.to_numpy(float).reshape(len(result), -1)
+    if not (finite := np.isfinite(numbers).all(1)).all():
+        raise node.error(f"This is infinite or undefined in {(~finite[index]).sum():,} rows.")
+    if (largest := np.abs(numbers).max()) > MAX_MAGNITUDE:
+        raise node.error(f"This reaches {largest:.3g}; the limit is {MAX_MAGNITUDE:g}. Rescale it.")
+    if node.kind != "name" and numbers.shape[1] == 1:
+        distinct, codes = np.unique(numbers[:, 0], return_inverse=True)
+        return Values(codes[index], distinct.size, distinct[:, None])
+    return Values(index, len(numbers), numbers)

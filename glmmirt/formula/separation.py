@@ -48,18 +48,7 @@ def find_separation(
 ) -> Separation | None:
     """The separated rows, if there are any."""
     cells, columns = base_cells(design)
-    lowest, highest = (
-        np.zeros(cells.count),
-        np.full(cells.count, np.inf if design.family.counts else 1),
-    )
-    if design.thresholds is not None:
-        sets = design.thresholds.set_of(design.sample, cells.first)
-        used, ordinal = (
-            design.thresholds.counts[sets] > 0,
-            np.isin(design.thresholds.kinds, ORDINAL)[sets],
-        )
-        lowest = np.where(ordinal, used.argmax(1), 0)
-        highest = np.where(ordinal, used.shape[1] - 1 - used[:, ::-1].argmax(1), 1)
+    lowest, highest = _extremes(design, cells)
     for rows in (slice(0, 300 * cells.count), slice(None)):  # the first rows usually settle it
         cell, y = cells.index[rows], observed.y[rows]
         counted = True if observed.weights is None else observed.weights[rows] > 0
@@ -76,6 +65,17 @@ def find_separation(
         reached, along = _direction(signed, free[np.flatnonzero(~(top | bottom))])
         separated[pure[reached]], direction = True, parameters.matrix @ along
     return Separation(separated[cells.index], direction) if separated.any() else None
+
+
+def _extremes(design: Design, cells: Partition) -> tuple[Array, Array]:
+    """The lowest and highest response that each cell can have."""
+    thresholds = design.thresholds
+    if thresholds is None:
+        return np.zeros(cells.count), np.full(cells.count, np.inf if design.family.counts else 1)
+    sets = thresholds.set_of(design.sample, cells.first)
+    used, ordinal = thresholds.counts[sets] > 0, np.isin(thresholds.kinds, ORDINAL)[sets]
+    first, last = used.argmax(1), used.shape[1] - 1 - used[:, ::-1].argmax(1)
+    return np.where(ordinal, first, 0), np.where(ordinal, last, 1)
 
 
 def _direction(signed: Matrix, mixed: Matrix) -> tuple[Array, Array]:

@@ -7,9 +7,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from glmmirt.errors import GlmmirtError, listing, nearest
-from glmmirt.formula.model import Model, name, nodes_of
+from glmmirt.families.family import ORDINAL
+from glmmirt.formula.model import ASYMPTOTES, Model, name
+from glmmirt.formula.pieces import BASE, pieces_of
 from glmmirt.formula.roles import Roles
 from glmmirt.formula.sample import Sample
+from glmmirt.formula.syntax import Node
 from glmmirt.formula.terms import Bar, Terms
 
 
@@ -52,23 +55,13 @@ def rewrite(model: Model, models: Collection[Named], roles: Roles, sample: Sampl
     """
     assert roles.item is not None
     base, item = model.base, roles.item
-    sides = [roles.side(bar.group, sample) for bar in base.bars]
-    moving = [bar for bar, side in zip(base.bars, sides, strict=True) if side != "crossed"]
     slopes = {m.slope for m in models}
     slope = slopes.pop() if len(slopes) == 1 else "item"
-    random_items = [bar for bar in base.bars if bar.group == (item,)]
-    if any((item,) == term for term in base.terms):
-        random_items = []
+    fixed_items = (item,) in base.terms or len(models) > 1
+    item_bar = None if fixed_items else next((b for b in base.bars if b.group == (item,)), None)
+    extras = _extras(model, models, item, item_bar)
 
-    extras, by_item = dict(model.extras), Terms(False, ((item,),))
-    for asymptote in dict.fromkeys(key for m in models for key in m.asymptotes):
-        if asymptote in extras and not all(asymptote in m.asymptotes for m in models):
-            raise GlmmirtError(f"A formula for {asymptote} needs one model for all items.")
-        random = Terms(True, bars=tuple(_intercept(bar) for bar in random_items[:1]))
-        extras.setdefault(asymptote, random if random_items and len(models) == 1 else by_item)
-    if any(m.family in ("adjacent", "cumulative") for m in models):
-        shared = all(m.shared_thresholds for m in models)
-        extras.setdefault("threshold", Terms(True) if shared else Terms(True, ((item,),)))
+    moving = tuple(bar for bar in base.bars if roles.side(bar.group, sample) != "crossed")
     if not moving:
         if slope != "one":
             raise GlmmirtError(
@@ -77,35 +70,68 @@ def rewrite(model: Model, models: Collection[Named], roles: Roles, sample: Sampl
             )
         return replace(model, extras=extras)
 
-    taken = {column for node in [model.response, *model.variables] for column in node.columns}
-    theta = name(next(text for k in range(99) if (text := "theta" + "_" * k) not in taken))
-    moved = [t for t in base.terms if all(roles.of_persons(node, sample) for node in t)]
-    terms = [term for term in base.terms if term not in moved]
-    bars, offsets = [bar for bar in base.bars if bar not in moving], base.offsets
-    if slope == "one":
-        offsets = (*offsets, theta)
-    elif slope == "item" and (not random_items or len(models) > 1):
-        terms.append((item, theta))
-    else:
-        terms.append((theta,))
-        if slope == "item":
-            own = random_items[0].terms
-            inner = replace(own, terms=tuple(sorted((*own.terms, (theta,)), key=len)))
-            bars[bars.index(random_items[0])] = replace(random_items[0], terms=inner, split=False)
-    # A factor that stood in for the intercept takes that part along; the base keeps a constant.
-    stays = Terms(base.intercept, tuple(sorted(terms, key=len)), offsets, tuple(bars))
-
-    def has_factor(terms: Terms) -> bool:
-        own = replace(
-            terms, terms=tuple(t for t in terms.terms if theta not in t), bars=(), offsets=()
-        )
-        return any(sample.variable(node).levels for node in nodes_of(own))
-
-    if has_factor(base) and not has_factor(stays):
+    moved = tuple(t for t in base.terms if all(roles.of_persons(node, sample) for node in t))
+    stays = replace(
+        base,
+        terms=tuple(term for term in base.terms if term not in moved),
+        bars=tuple(bar for bar in base.bars if bar not in moving),
+    )
+    # A factor that stood in for the intercept may have moved. The base keeps a constant if it had
+    # one, and a model without one gains none.
+    constant = _has_constant(base, sample)
+    if constant and not _has_constant(stays, sample):
         stays = replace(stays, intercept=True)
-    trait = Terms(stays.intercept or has_factor(stays), tuple(moved), (), tuple(moving))
-    return Model(model.response, stays, (((theta,), trait),), extras)
+    theta = _trait_name(sample)
+    trait = Terms(constant, moved, (), moving)
+    loaded = _with_slope(stays, slope, theta, item, item_bar)
+    return Model(model.response, loaded, (((theta,), trait),), extras)
 
 
-def _intercept(bar: Bar) -> Bar:
-    return replace(bar, terms=Terms(True), diagonal=False, split=False)
+def _extras(
+    model: Model, models: Collection[Named], item: Node, item_bar: Bar | None
+) -> dict[str, Terms | Node]:
+    """The formulas of asymptotes and thresholds, where the user wrote none."""
+    extras, asymptote = dict(model.extras), Terms(False, ((item,),))
+    if item_bar is not None:
+        intercepts = replace(item_bar, terms=Terms(True), diagonal=False, split=False)
+        asymptote = Terms(True, bars=(intercepts,))
+    for key in ASYMPTOTES:
+        wanted = [key in m.asymptotes for m in models]
+        if any(wanted):
+            if key in extras and not all(wanted):
+                raise GlmmirtError(f"A formula for {key} needs one model for all items.")
+            extras.setdefault(key, asymptote)
+    if any(m.family in ORDINAL for m in models):
+        shared = all(m.shared_thresholds for m in models)
+        extras.setdefault("threshold", Terms(True) if shared else Terms(True, ((item,),)))
+    return extras
+
+
+def _has_constant(terms: Terms, sample: Sample) -> bool:
+    """Whether there is an intercept, or factors whose indicators add up to one."""
+    return terms.intercept or any(p.spans_constant for p in pieces_of(terms, BASE, sample, []))
+
+
+def _trait_name(sample: Sample) -> Node:
+    """theta, unless the data have such a column: the written-out text must be fit to run again."""
+    text = "theta"
+    while text in sample.table:
+        text += "_"
+    return name(text)
+
+
+def _with_slope(base: Terms, slope: str, theta: Node, item: Node, item_bar: Bar | None) -> Terms:
+    """The response's formula with the trait in it. Random items get random slopes."""
+    if slope == "one":
+        return replace(base, offsets=(*base.offsets, theta))
+    if slope == "common":
+        return _with_term(base, (theta,))
+    if item_bar is None:
+        return _with_term(base, (item, theta))
+    sloped = replace(item_bar, terms=_with_term(item_bar.terms, (theta,)), split=False)
+    bars = tuple(sloped if bar is item_bar else bar for bar in base.bars)
+    return _with_term(replace(base, bars=bars), (theta,))
+
+
+def _with_term(terms: Terms, term: tuple[Node, ...]) -> Terms:
+    return replace(terms, terms=tuple(sorted((*terms.terms, term), key=len)))
