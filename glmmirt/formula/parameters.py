@@ -68,9 +68,12 @@ class Parameters:
             raise GlmmirtError(f"{what} contradicts the model or another constraint.")
         pivot = max(set(rest) - {CONSTANT}, key=lambda k: (self.kinds[k] != "slope", k))
         factor = -1 / rest.pop(pivot)
-        self._solved[pivot] = {key: value * factor for key, value in rest.items()}
-        self.held[pivot] = reason
-        for user in [pivot, *self._users.pop(pivot, ())]:
+        self.define(pivot, {key: value * factor for key, value in rest.items()}, reason)
+
+    def define(self, k: int, expression: Equation, reason: str) -> None:
+        """Make a free parameter equal to an expression in the others."""
+        self._solved[k], self.held[k] = dict(expression), reason
+        for user in [k, *self._users.pop(k, ())]:
             self._solved[user] = self.reduce(self._solved[user])
             for key in self._solved[user]:
                 self._users[key].add(user)
