@@ -7,13 +7,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
+from scipy import linalg, sparse
+
+from glmmirt.threads import in_parallel
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # dense or scipy.sparse, used through the operators that both have
 
 # Above this share of non-zeros BLAS on the dense matrix beats a sparse-sparse product.
 DENSE_SHARE = 0.025
+SMALL = 50_000  # entries, below which a dense matrix costs less than making a sparse one
 
 
 def renumber(key: Array, size: int) -> tuple[Array, int]:
@@ -69,6 +72,26 @@ def dense(matrix: Matrix) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
+def scale_rows(matrix: Matrix, factor: Array) -> Matrix:
+    """Each row times its factor."""
+    if sparse.issparse(matrix):
+        return indicator(np.arange(factor.size), factor.size, factor) @ matrix
+    return matrix * factor[:, None]
+
+
+def inverse_from_root(root: Array) -> Array:
+    """The inverse of L L', from the lower triangular L."""
+    lower = linalg.lapack.dpotri(root, lower=True)[0]
+    return np.add(lower, np.tril(lower, -1).T, order="C")
+
+
+def summed(values: Array, row: Array, column: Array, shape: tuple[int, int]) -> Matrix:
+    """A matrix from entries that may repeat: dense if it is small or about full, else sparse."""
+    if shape[0] * shape[1] > max(SMALL, 4 * values.size):
+        return sparse.csr_array((values, (row, column)), shape)
+    return np.bincount(row * shape[1] + column, values, shape[0] * shape[1]).reshape(shape)
+
+
 def row_blocks(rows: int, width: int, entries: int = 2_000_000) -> list[slice]:
     """Slices of rows such that a dense block of this width holds about `entries` numbers."""
     step = max(1, entries // max(width, 1))
@@ -80,12 +103,13 @@ def gram(matrix: Matrix) -> Array:
     if not sparse.issparse(matrix):
         return matrix.T @ matrix
     rows, columns = matrix.shape
-    if rows * columns <= 2_000_000 and matrix.nnz > DENSE_SHARE * rows * columns:
+    if rows * columns <= 2_100_000 and matrix.nnz > DENSE_SHARE * rows * columns:
         return gram(matrix.toarray())
     if matrix.nnz <= DENSE_SHARE * rows * columns:
         return (matrix.T @ matrix).toarray()
     matrix = matrix.tocsr()
     total = np.zeros((columns, columns))
-    for block in row_blocks(rows, columns, max(2_000_000, columns**2)):
-        total += gram(matrix[block].toarray())
+    blocks = row_blocks(rows, columns, max(2_000_000, columns**2))
+    for part in in_parallel(lambda block: gram(matrix[block].toarray()), blocks):
+        total += part
     return total

@@ -1,7 +1,8 @@
 """Who gets the cores.
 
-BLAS threads only slow down the small products that most fits consist of, and they fight with
-our own threads. So a fit runs BLAS on one core, and lends it the rest for large products.
+BLAS threads only slow down the small products that most fits consist of, and on a busy machine
+they spin while they wait for one another. So a fit runs BLAS on one core, shares blocks of rows
+among threads of its own, and lends BLAS the cores only for very large factorisations.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
+from threading import current_thread
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
@@ -34,15 +36,15 @@ def one_core() -> AbstractContextManager[Any]:
 def all_cores(operations: float) -> AbstractContextManager[Any]:
     """A context in which BLAS has every core, if the work is worth starting them for."""
     controller, cores = _blas()
-    return controller.limit(limits=cores) if operations > 3e8 else nullcontext()
+    return controller.limit(limits=cores) if operations > 2e10 else nullcontext()
 
 
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """The results of `work` on each item, in order, so that sums do not depend on timing."""
     cores = _blas()[1]
-    if len(items) < 2 or cores < 2:
+    if len(items) < 2 or cores < 2 or current_thread().name.startswith(__name__):
         yield from map(work, items)
         return
-    with one_core(), ThreadPoolExecutor(cores) as pool:
+    with one_core(), ThreadPoolExecutor(cores, __name__) as pool:
         for start in range(0, len(items), 4 * cores):  # bounds the results that wait in memory
             yield from pool.map(work, items[start : start + 4 * cores])

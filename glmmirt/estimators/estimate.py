@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from glmmirt.arrays import Array
+from glmmirt.arrays import Array, inverse_from_root
 from glmmirt.estimators.optimizer import square_root
 from glmmirt.estimators.paths import Path
 from glmmirt.threads import all_cores
@@ -43,8 +43,7 @@ def invert(information: Array, metric: Array, inside: Array) -> tuple[Array, Arr
     with all_cores(len(information) ** 3):
         root, failed = linalg.lapack.dpotrf(information[block], lower=True)
         if not failed:
-            lower = linalg.lapack.dpotri(root, lower=True)[0]
-            covariance[block] = lower + np.tril(lower, -1).T
+            covariance[block] = inverse_from_root(root)
         if failed or np.vdot(covariance, metric) > 1 / FLAT:
             root = square_root(metric[block])
             values, vectors = linalg.eigh(information[block], root @ root.T)

@@ -7,9 +7,10 @@ from scipy import linalg
 
 from glmmirt.arrays import Array
 from glmmirt.errors import GlmmirtError
+from glmmirt.estimators.centring import centred, centres, uncentred
 from glmmirt.estimators.estimate import FLAT, Estimate, invert, sandwich
 from glmmirt.estimators.objective import Objective
-from glmmirt.estimators.optimizer import Position, Search, square_root
+from glmmirt.estimators.optimizer import Metric, Pairs, Position, Search, square_root
 from glmmirt.estimators.orientation import oriented
 from glmmirt.estimators.paths import (
     LATTICE_DIMS,
@@ -29,6 +30,13 @@ CONVERGED = 1e-4  # estimates are then within a hundredth of a standard error
 
 
 def fit_marginal(compiled: Compiled, progress: Progress) -> Estimate:
+    """The maximum of the marginal likelihood, or the mode of the posterior under priors."""
+    if not (far := centres(compiled)):
+        return _along_first_path(compiled, progress)
+    return uncentred(compiled, far, _along_first_path(centred(compiled, far), progress))
+
+
+def _along_first_path(compiled: Compiled, progress: Progress) -> Estimate:
     """Fit along the first path that suits the model and stays accurate."""
     request, x = compiled.request, starting_values(compiled)
     if request.sampling_weights and item_terms(compiled):
@@ -51,8 +59,8 @@ def fit_marginal(compiled: Compiled, progress: Progress) -> Estimate:
         except Unsuitable:
             continue
     raise GlmmirtError(
-        "density= needs one trait on a lattice: no random items or clusters, and only covariates "
-        "with few distinct values."
+        "density= needs one trait on a lattice: only covariates with few distinct values "
+        "can go with it."
     )
 
 
@@ -65,7 +73,8 @@ def _search(objective: Objective) -> Search:
 
 def _maximise(objective: Objective, path: Path, x: Array, progress: Progress) -> Estimate:
     refinement = 0
-    pairs: list[tuple[Array, Array]] = []
+    pairs: Pairs = []
+    guide = Metric(lambda x: objective.metric(x))  # of whichever nodes are current
     objective = objective.planned(x, 0)
     at = _search(objective).at(x)
     if not np.isfinite(at.value):
@@ -74,18 +83,18 @@ def _maximise(objective: Objective, path: Path, x: Array, progress: Progress) ->
             "priors= keep thresholds in order, lower below upper, and correlations consistent."
         )
     if objective.checks_itself:  # the nodes are chosen once the slopes are roughly known
-        at = _search(objective).run(at, objective.metric, 1.0, 2, pairs)
+        at = _search(objective).run(at, guide, 1.0, 2, pairs)
     for attempt in range(2 * REFINEMENTS):
         progress.stage = "fitting: "
         if objective.checks_itself:
             objective = objective.planned(at.x, refinement)
             at = _search(objective).at(at.x)
-        at = oriented(objective, _search(objective).run(at, objective.metric, NEAR, 40, pairs))
+        at = oriented(objective, _search(objective).run(at, guide, NEAR, 40, pairs))
         last = refinement == REFINEMENTS or attempt == 2 * REFINEMENTS - 1
         finer, checked = _check(objective, at, refinement)
         if last or abs(checked.value - at.value) < tolerance(at.value):
             progress.stage = "standard errors: "
-            start, (at, information, metric) = at, _finish(objective, at)
+            start, (at, information, metric) = at, _finish(objective, at, guide.matrix)
             if at.x is not start.x:
                 finer, checked = _check(objective, at, refinement)
             if last or abs(checked.value - at.value) < tolerance(at.value):
@@ -95,19 +104,23 @@ def _maximise(objective: Objective, path: Path, x: Array, progress: Progress) ->
 
     # The last digits come from the finer nodes, which were evaluated anyway.
     error, inside = checked.value - at.value, _search(objective).inside(at)
-    at = _search(finer).run(checked, information, 1e-6 * objective.noise + 1e-11, 4)
+    search = _search(finer)
+    at = search.run(checked, Metric(information), NEAR, 4)
+    x, gain = at.x, 0.0
+    if at.decrement < NEAR:  # so short a step needs no check
+        x, gain = np.clip(at.x + at.direction, search.lower, search.upper), at.decrement / 2
     compiled, nodes = objective.compiled, finer.integrator.describe()
     covariance, flat = invert(information, metric, inside)
     if compiled.request.sampling_weights:
         covariance = sandwich(covariance, finer.unit_scores(at.x))
     scale = objective.parameters.scale[objective.parameters.free]
     flat |= inside & (np.diag(information) < 1e-4 * scale**2)
-    loglik = at.value - (objective.log_prior(at.x)[0] if compiled.priors else 0)
+    loglik = at.value + gain - (objective.log_prior(x)[0] if compiled.priors else 0)
     if (constant := compiled.fitted.constant) is not None:
         loglik += constant.sum() if compiled.copies is None else constant @ compiled.copies
     converged = at.decrement < CONVERGED
     return Estimate(
-        at.x, loglik, covariance, ~inside, flat, at.decrement, path, nodes, error, converged
+        x, loglik, covariance, ~inside, flat, at.decrement, path, nodes, error, converged
     )
 
 
@@ -119,18 +132,18 @@ def _check(objective: Objective, at: Position, refinement: int) -> tuple[Objecti
     return finer, _search(finer).at(at.x)
 
 
-def _finish(objective: Objective, at: Position) -> tuple[Position, Array, Array]:
+def _finish(objective: Objective, at: Position, metric: Array) -> tuple[Position, Array, Array]:
     """Newton's method, until the information is taken at a maximum. Returns it and the metric."""
     search = _search(objective)
     for _ in range(40):
-        metric = objective.metric(at.x)
         information = objective.information(at, search.inside(at), metric)
-        new = search.run(at, information, 10 * NEAR, 12)
+        new = search.run(at, Metric(information), 10 * NEAR, 12)
         if new.value - at.value < NEAR:
             if (uphill := _leave_saddle(search, new, information, metric)) is None:
                 return new, information, metric
             new = uphill
         at = oriented(objective, new)
+        metric = objective.metric(at.x)
     return at, information, metric
 
 

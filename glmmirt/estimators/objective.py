@@ -13,10 +13,11 @@ from glmmirt.arrays import Array, Matrix, dense
 from glmmirt.estimators.optimizer import Position, square_root
 from glmmirt.formula.compiler import Compiled
 from glmmirt.formula.layout import Layout
-from glmmirt.likelihood import information
 from glmmirt.likelihood.adaptive import Adaptive
+from glmmirt.likelihood.information import Louis, has_louis
 from glmmirt.likelihood.laplace import Laplace
 from glmmirt.likelihood.lattice import Lattice
+from glmmirt.likelihood.metric import lattice_metric
 
 
 class Objective:
@@ -34,6 +35,7 @@ class Objective:
     ) -> None:
         self.compiled, self.layout, self.integrator = compiled, layout, integrator
         self.parameters, self.known = compiled.parameters, known
+        self._transposed = self.parameters.matrix.T
         self.report: Callable[[str], None] = lambda _: None
 
     def phi(self, x: Array) -> tuple[Array, list[Array]]:
@@ -47,6 +49,10 @@ class Objective:
         """The derivative of phi in x."""
         return self.layout.coefficients.jacobian(slopes) @ self.parameters.matrix
 
+    def in_x(self, slopes: list[Array], gradient: Array) -> Array:
+        """A gradient in phi as one in x."""
+        return self._transposed @ self.layout.coefficients.pullback(slopes, gradient)
+
     def planned(self, x: Array, refinement: int) -> Self:
         """This objective on nodes that suit `x`. Each refinement is more accurate."""
         other = copy.copy(self)
@@ -57,7 +63,7 @@ class Objective:
         """The log-likelihood and its gradient."""
         phi, slopes = self.phi(x)
         value, gradient = self.integrator(phi)
-        return value, self.layout.coefficients.pullback(slopes, gradient) @ self.parameters.matrix
+        return value, self.in_x(slopes, gradient)
 
     def log_prior(self, x: Array) -> tuple[float, Array, Matrix, Matrix]:
         """The sum of what each `Prior` returns, in x."""
@@ -89,7 +95,7 @@ class Objective:
     def _data_metric(self, x: Array) -> Array:
         phi, slopes = self.phi(x)
         if isinstance(self.integrator, Lattice):
-            return information.metric(self.integrator, phi, self.basis(slopes))
+            return lattice_metric(self.integrator, phi, self.basis(slopes))
         return self.integrator.metric(phi, self.basis(slopes))
 
     def metric(self, x: Array) -> Array:
@@ -103,9 +109,9 @@ class Objective:
 
     def information(self, at: Position, inside: Array, metric: Array) -> Array:
         """Minus the Hessian. Only the coordinates that are `inside` their bounds are exact."""
-        if isinstance(self.integrator, Lattice) and information.has_louis(self.integrator):
-            if not self.layout.integrated:
-                return self._louis(self.integrator, at.x, inside)
+        lattice = self.integrator
+        if isinstance(lattice, Lattice) and has_louis(lattice) and not self.layout.integrated:
+            return self._louis(lattice, at.x, inside)
         # Differences along directions that the metric makes orthonormal are well conditioned.
         total = metric.copy()
         if inside.any():
@@ -128,14 +134,22 @@ class Objective:
         if self.compiled.priors:
             rest = rest + self.log_prior(x)[2]
         pinned = sparse.diags_array(1e12 * ~inside)
-        return information.settled_degree(lattice, phi, self.basis(slopes), rest + pinned)[0] + rest
+        return Louis(lattice, phi, self.basis(slopes)).settled(rest + pinned)[0] + rest
 
     def unit_scores(self, x: Array) -> Array:
         """The weighted gradient of each independent unit."""
-        phi, slopes = self.phi(x)
-        if isinstance(self.integrator, Lattice):
-            return information.unit_scores(self.integrator, phi, self.basis(slopes))
-        return dense(self.integrator.unit_scores(phi, self.basis(slopes)))
+        (phi, slopes), integrator = self.phi(x), self.integrator
+        if not isinstance(integrator, Lattice):
+            return integrator.unit_scores(phi, self.basis(slopes))
+        if has_louis(integrator):
+            return Louis(integrator, phi, self.basis(slopes)).unit_scores()
+
+        def by_unit(x: Array) -> Array:
+            found = integrator.posteriors(integrator.table(self.phi(x)[0]))
+            return np.concatenate([chunk.loglik for chunk in found])
+
+        steps, centre = 1e-7 / self.parameters.scale[self.parameters.free], by_unit(x)
+        return np.column_stack([by_unit(x + step) - centre for step in np.diag(steps)]) / steps
 
     @property
     def checks_itself(self) -> bool:

@@ -7,7 +7,7 @@ That has no units, so the scale of a covariate never matters.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
@@ -17,7 +17,7 @@ from glmmirt.threads import all_cores
 
 MEMORY = 30
 
-Solver = Callable[[Array], Array]
+Pairs = list[tuple[Array, Array]]  # steps, each with the gradient's fall over it
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,12 @@ class Position:
     x: Array
     value: float
     gradient: Array
-    decrement: float = np.inf
+    direction: Array | None = None  # the step that a search would take next
+
+    @property
+    def decrement(self) -> float:
+        """g' M^-1 g."""
+        return np.inf if self.direction is None else float(self.direction @ self.gradient)
 
 
 def square_root(matrix: Array) -> Array:
@@ -47,6 +52,30 @@ def square_root(matrix: Array) -> Array:
     return root * scale[:, None]
 
 
+class Metric:
+    """A stand-in for minus the Hessian: a matrix, or a function that is asked again, less and less
+    often, while the search still gains much."""
+
+    def __init__(self, source: Callable[[Array], Array] | Array) -> None:
+        self.source, self.matrix = source, np.zeros((0, 0)) if callable(source) else source
+        self._value, self._age, self._wait = -np.inf, 0, 0
+        self._root: tuple[Array, Array] | None = None
+
+    def refresh(self, at: Position) -> None:
+        """Take the metric afresh, if it is due."""
+        self._age += 1
+        if callable(self.source) and at.value - self._value > 3 and self._age > self._wait:
+            self._wait = 2 * self._wait + (self._value > -np.inf)
+            self.matrix, self._root, self._value, self._age = self.source(at.x), None, at.value, 0
+
+    def root(self, free: Array) -> Array:
+        """The square root of the part in these coordinates."""
+        if self._root is None or not np.array_equal(self._root[0], free):
+            part = self.matrix if free.all() else self.matrix[np.ix_(free, free)]
+            self._root = free, square_root(part)
+        return self._root[1]
+
+
 @dataclass
 class Search:
     """Maximises `function`, which returns a value and a gradient."""
@@ -61,58 +90,44 @@ class Search:
         """Evaluate the function."""
         return Position(x, *self.function(x))
 
+    def _pressed(self, x: Array, push: Array) -> Array:
+        return (x <= self.lower) & (push <= 0) | (x >= self.upper) & (push >= 0)
+
     def inside(self, at: Position) -> Array:
         """Which coordinates are not pressed against a bound."""
-        pressed = (at.x <= self.lower) & (at.gradient <= 0) | (at.x >= self.upper) & (
-            at.gradient >= 0
-        )
-        return ~pressed
+        return ~self._pressed(at.x, at.gradient)
 
     def run(
-        self,
-        at: Position,
-        metric: Callable[[Array], Array] | Array,
-        tolerance: float,
-        steps: int,
-        pairs: list[tuple[Array, Array]] | None = None,
+        self, at: Position, metric: Metric, tolerance: float, steps: int, pairs: Pairs | None = None
     ) -> Position:
-        """Climb until the decrement is below `tolerance`. A callable metric is refreshed after
-        large gains. `pairs` is the memory, which a later run may take over."""
+        """Climb until the decrement is below `tolerance`. A later run may take over `pairs`."""
         pairs = [] if pairs is None else pairs
-        matrix, free, root = metric, None, np.zeros((0, 0))
-        refreshed = -np.inf
         for step in range(steps + 1):
-            inside = self.inside(at)
-            if callable(metric) and at.value - refreshed > 2 and step & (step - 1) == 0:
-                matrix, refreshed, free = metric(at.x), at.value, None
-            if not inside.any():
-                return Position(at.x, at.value, at.gradient, 0.0)
-            assert not callable(matrix)
-            while True:
-                if free is None or not np.array_equal(free, inside):
-                    free = inside
-                    root = square_root(matrix if free.all() else matrix[np.ix_(free, free)])
-                direction = np.zeros_like(at.x)
-                direction[free] = _two_loop(
-                    at.gradient[free], root, [(s[free], y[free]) for s, y in pairs]
-                )
-                outward = (at.x <= self.lower) & (direction < 0) | (at.x >= self.upper) & (
-                    direction > 0
-                )
-                if not outward.any() or not (free & ~outward).any():
-                    break
-                inside = free & ~outward
-            at = Position(at.x, at.value, at.gradient, float(direction @ at.gradient))
+            metric.refresh(at)
+            direction = self._direction(at, metric, pairs)
+            at = replace(at, direction=direction)
             if at.decrement < tolerance or step == steps:
                 break
-            if (new := self.along(at, direction)) is None:
-                if not pairs:
-                    break
+            if (new := self.along(at, direction)) is not None:
+                pairs[:] = [*pairs[-MEMORY:], (new.x - at.x, at.gradient - new.gradient)]
+                at = new
+            elif pairs:
                 pairs.clear()
-                continue
-            pairs[:] = [*pairs[-MEMORY:], (new.x - at.x, at.gradient - new.gradient)]
-            at = new
+            else:
+                break
         return at
+
+    def _direction(self, at: Position, metric: Metric, pairs: Pairs) -> Array:
+        """The quasi-Newton step in the coordinates that it does not push out of bounds."""
+        free, direction = self.inside(at), np.zeros_like(at.x)
+        while free.any():
+            own = pairs if free.all() else [(s[free], y[free]) for s, y in pairs]
+            direction[free] = _two_loop(at.gradient[free], metric.root(free), own)
+            outward = self._pressed(at.x, direction) & (direction != 0)
+            if not outward.any():
+                break
+            free, direction = free & ~outward, np.zeros_like(at.x)
+        return direction
 
     def along(self, at: Position, direction: Array) -> Position | None:
         """The first point on the projected ray, backing off, that gains enough."""
@@ -130,7 +145,7 @@ class Search:
         return None
 
 
-def _two_loop(gradient: Array, root: Array, pairs: list[tuple[Array, Array]]) -> Array:
+def _two_loop(gradient: Array, root: Array, pairs: Pairs) -> Array:
     """The inverse of the metric, updated by each pair of a step and the gradient's fall."""
     curved = [(s, y, s @ y) for s, y in pairs if s @ y > 1e-10 * np.abs(s * y).sum()]
     q, weights = gradient.copy(), []

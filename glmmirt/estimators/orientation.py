@@ -37,5 +37,5 @@ def oriented(objective: Objective, at: Position) -> Position:
         x = at.x * sign[parameters.free]
         value, gradient = objective(x)
         if value > at.value - 1e-3:  # an anchor or a prior may already have chosen the sign
-            at = Position(x, value, gradient, at.decrement)
+            at = Position(x, value, gradient)
     return at

@@ -18,13 +18,14 @@ from typing import Self
 import numpy as np
 from scipy import linalg, sparse
 
-from glmmirt.arrays import Array, Matrix, dense
+from glmmirt.arrays import Array, Matrix, dense, inverse_from_root
 from glmmirt.estimators.objective import Objective
-from glmmirt.estimators.optimizer import Search
+from glmmirt.estimators.optimizer import Metric, Search
 from glmmirt.formula.compiler import Compiled
 from glmmirt.formula.layout import Layout
-from glmmirt.likelihood import information
+from glmmirt.likelihood.information import Louis, has_louis
 from glmmirt.likelihood.lattice import Lattice
+from glmmirt.likelihood.metric import lattice_metric
 
 
 class OuterLaplace(Objective):
@@ -63,17 +64,22 @@ class OuterLaplace(Objective):
         gradient = gradient + self.effects.pullback(
             phi, gradient[None, layout.outer_at : layout.u_at]
         )
-        in_x = layout.coefficients.pullback(slopes, gradient) @ self.parameters.matrix
-        return value - u @ u / 2, in_x, gradient[layout.u_at :] - u
+        return value - u @ u / 2, self.in_x(slopes, gradient), gradient[layout.u_at :] - u
+
+    def _observed(self, phi: Array, basis: Matrix) -> Array:
+        """The lattice's observed information along `basis`."""
+        self.report("")
+        if has_louis(self.integrator):
+            return Louis(self.integrator, phi, basis).observed(self.degree)
+        centre = self.integrator(phi)[1]
+        change = [centre - self.integrator(phi + 1e-6 * step)[1] for step in basis.T.toarray()]
+        half = np.array(change) @ basis / 2e-6
+        return half + half.T
 
     def _precision(self, x: Array, u: Array) -> Array:
         """H."""
         phi = self.phi(x, u)[0]
-        self.report("")
-        found = information.observed(
-            self.integrator, phi, self._through(phi, self.into_u), self.degree
-        )
-        return found[0] + self.identity
+        return self._observed(phi, self._through(phi, self.into_u)) + self.identity
 
     def find_mode(self, x: Array) -> Array:
         """Move `u` to the mode, and return H there."""
@@ -82,31 +88,28 @@ class OuterLaplace(Objective):
         def rough(u: Array) -> Array:
             phi = self.phi(x, u)[0]
             return (
-                information.metric(self.integrator, phi, self._through(phi, self.into_u))
+                lattice_metric(self.integrator, phi, self._through(phi, self.into_u))
                 + self.identity
             )
 
         at, tolerance = search.at(self.u), 1e-18 * self.u.size
         if not np.isfinite(at.value):
             raise linalg.LinAlgError("the responses have no probability")
-        at = search.run(
-            at, rough if self.h is None else self.h, tolerance, 8 if self.h is not None else 30
-        )
+        first = Metric(rough if self.h is None else self.h)
+        at = search.run(at, first, tolerance, 30 if self.h is None else 8)
         for _ in range(20):
             if at.decrement < 1e4 * tolerance:
                 break
-            at = search.run(at, self._precision(x, at.x), tolerance, 10)
+            at = search.run(at, Metric(self._precision(x, at.x)), tolerance, 10)
         self.u, self.h = at.x, self._precision(x, at.x)
         return self.h
 
     def planned(self, x: Array, refinement: int) -> Self:
         other = super().planned(x, refinement)
-        if self.h is not None and not refinement:
+        if self.h is not None and not refinement and has_louis(self.integrator):
             phi = other.phi(x)[0]
             basis = other._through(phi, self.into_u)
-            other.degree = information.settled_degree(other.integrator, phi, basis, self.identity)[
-                1
-            ]
+            other.degree = Louis(other.integrator, phi, basis).settled(self.identity)[1]
         return other
 
     def _cross(self, x: Array) -> Array:
@@ -114,16 +117,15 @@ class OuterLaplace(Objective):
         phi, slopes = self.phi(x)
         plain = sparse.hstack([self.basis(slopes), self.into_u], format="csr")
         in_b = self.integrator(phi)[1][None, self.layout.outer_at : self.layout.u_at]
-        total = information.observed(self.integrator, phi, self._through(phi, plain), self.degree)[
-            0
-        ]
+        total = self._observed(phi, self._through(phi, plain))
         return total - dense(plain.T @ self.effects.curvature(phi, in_b) @ plain)
 
     def loglik(self, x: Array) -> tuple[float, Array]:
         root = linalg.cholesky(self.find_mode(x), lower=True)
         value, gradient, _ = self._joint(x, self.u)
         passes_for_h = 3 * comb(self.degree + self.integrator.dims, self.degree)
-        slope = self._by_parameters if x.size * passes_for_h < self.u.size else self._by_effects
+        few = has_louis(self.integrator) and x.size * passes_for_h < self.u.size
+        slope = self._by_parameters if few else self._by_effects
         return value - np.log(np.diag(root)).sum(), gradient - slope(x, root) / 2
 
     def value(self, x: Array) -> float:
@@ -133,7 +135,7 @@ class OuterLaplace(Objective):
 
     def _by_parameters(self, x: Array, root: Array) -> Array:
         """d log det H = tr(H^-1 dH), with the mode moving along."""
-        inverse = linalg.cho_solve((root, True), np.eye(len(root)))
+        inverse = inverse_from_root(root)
         moves = -self._cross(x)[: x.size, x.size :] @ inverse
         slope = np.empty(x.size)
         for k, step in enumerate(np.diag(1e-4 / self.parameters.scale[self.parameters.free])):

@@ -19,7 +19,8 @@ from glmmirt.formula.shift import shiftable, shifted_prior
 from glmmirt.likelihood.adaptive import Adaptive
 from glmmirt.likelihood.grid import Unsuitable
 from glmmirt.likelihood.laplace import Laplace
-from glmmirt.likelihood.lattice import Lattice, Prior
+from glmmirt.likelihood.lattice import Lattice
+from glmmirt.likelihood.problem import Prior
 
 LATTICE_DIMS = 3
 
@@ -86,8 +87,9 @@ def objective_for(compiled: Compiled, path: Path, data: Data) -> Objective:
     for term in design.terms:
         if not term.additive and term not in layout.outer:
             raise term.bar.node.error(
-                "Random slopes and asymptotes need irt() with method='mml', and persons on a lattice: "
-                f"at most {LATTICE_DIMS} dimensions, and no continuous covariate within persons."
+                "Random slopes and asymptotes need irt() with method='mml', and persons on a "
+                f"lattice: at most {LATTICE_DIMS} dimensions, and no continuous covariate that "
+                "varies within persons."
             )
     person = design.roles.person
     persons = data.sample.units(person) if person and data.copies is not None else None
@@ -115,7 +117,7 @@ def objective_for(compiled: Compiled, path: Path, data: Data) -> Objective:
         raise Unsuitable
     if cluster is not None and (sum(cluster.widths) > 2 or dims > 2):
         raise Unsuitable
-    if design.density is not None and (dims > 1 or path.outer):
+    if design.density is not None and dims > 1:
         raise Unsuitable
     if layout.size - layout.u_at > 4000:  # their information is dense
         raise Unsuitable

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import linalg
 
-from glmmirt.arrays import Array, Matrix, gram
+from glmmirt.arrays import Array, Matrix, gram, scale_rows
 from glmmirt.estimators.optimizer import square_root
 from glmmirt.families.links import LINKS
 from glmmirt.formula.compiler import Compiled
@@ -58,11 +58,11 @@ def starting_values(compiled: Compiled) -> Array:
 
 def _least_squares(columns: Matrix, wanted: Array, weights: Array) -> Array:
     used = np.unique(columns.indices)
-    theta, weighted = np.zeros(columns.shape[1]), columns[:, used] * np.sqrt(weights)[:, None]
+    theta, weighted = np.zeros(columns.shape[1]), scale_rows(columns[:, used], np.sqrt(weights))
     if used.size:
         normal = gram(weighted)
         root = square_root(normal + 1e-9 * np.diag(np.diag(normal)))
-        theta[used] = linalg.cho_solve((root, True), (wanted * np.sqrt(weights)) @ weighted)
+        theta[used] = linalg.cho_solve((root, True), weighted.T @ (wanted * np.sqrt(weights)))
     return theta
 
 
@@ -98,8 +98,10 @@ def _locations(compiled: Compiled) -> Array:
         np.bincount(cell, weights, cells.count),
         np.bincount(cell, weights * y, cells.count),
     )
-    offsets = design.form(BASE, design.sample, np.arange(observed.y.size)[rows], {}, design.start)
-    offset = np.bincount(cell, weights * offsets.value.sum(1), cells.count) / (count + 1e-9)
+    offset = np.zeros(cells.count)
+    if BASE in design.offsets:
+        given = design.form(BASE, design.sample, np.arange(observed.y.size)[rows], {}, design.start)
+        offset = np.bincount(cell, weights * given.value.sum(1), cells.count) / (count + 1e-9)
     wider = 1.2 if design.terms else 1.0  # averaging over effects flattens a curve
 
     if family.counts:

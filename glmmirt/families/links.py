@@ -71,11 +71,12 @@ class Cloglog(Link):
     """F(x) = 1 - exp(-exp(x))."""
 
     def __init__(self, x: Array) -> None:
-        self.x = x = np.minimum(x, 15)  # log S is -3e6 here; further out f / S loses its digits
-        rate = np.exp(np.maximum(x, -40))
-        self.log_cdf = np.where(x > -40, np.log(-np.expm1(-rate)), x)
-        self.log_sf, self.log_pdf = -rate, x - rate
-        self.slope, self.bend = 1 - rate, -rate
+        # Past 15, where log S is -3e6, f / S would lose its digits; so it stops growing there.
+        self.x, capped, below = x, np.minimum(x, 15), x < 15
+        hazard = np.exp(np.maximum(capped, -40))
+        self.log_sf = -hazard * (1 + (x - capped))
+        self.log_cdf = np.where(x > -40, np.log(-np.expm1(self.log_sf)), x)
+        self.log_pdf, self.slope, self.bend = capped + self.log_sf, below - hazard, -hazard * below
 
     @staticmethod
     def quantile(p: Array) -> Array:

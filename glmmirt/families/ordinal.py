@@ -91,7 +91,7 @@ class Adjacent(Point):
     def __init__(self, y: Array, x: Channels) -> None:
         eta, *thresholds = x
         logits = np.zeros((len(x), *np.broadcast(y, *x[:2]).shape))
-        below = 0.0
+        below = np.zeros(())
         for k, tau in enumerate(thresholds, 1):
             below = below + tau
             logits[k] = k * eta - below

@@ -101,7 +101,7 @@ class Layout:
 
     def _slots(self) -> list[Slot]:
         """Put each block in the first slot of its grouping that has room in all its cells."""
-        supports = {}
+        supports: dict[int, Array] = {}
         for n, (term, columns, _) in enumerate(self.design.blocks):
             for piece in () if term in self.outer else term.pieces:
                 z, slope = self._z[term, piece], self._slope[piece.target]
@@ -109,7 +109,7 @@ class Layout:
                 own[columns] = True
                 touched = (own[z.index] & (z.value != 0)).any(1)
                 loaded = touched if slope is None else touched & slope.value.any(1)
-                supports[n] = supports.get(n, False) | loaded
+                supports[n] = supports.get(n, loaded) | loaded
         slots: dict[frozenset[object], list[Slot]] = {}
         for n in sorted(supports, key=lambda n: -supports[n].sum()):
             own_slots = slots.setdefault(frozenset(self.design.blocks[n][0].group), [])
@@ -153,9 +153,10 @@ class Layout:
         tiers = sorted(
             self.tiers, key=lambda t: persons is not None and not t.units.within(persons)
         )
-        chain, rest = [], []
+        chain: list[Tier] = []
+        rest: list[Tier] = []
         for tier in tiers[::-1] if single else tiers:
-            joins = not chain or (not single and chain[-1].units.within(tier.units))  # type: ignore[attr-defined]
+            joins = not chain or (not single and chain[-1].units.within(tier.units))
             (chain if joins else rest).append(tier)
         crossed = [tier for tier in rest if not any(_fold(tier, host) for host in chain)]
         if (size := sum(t.units.count * sum(t.widths) for t in crossed)) > MAX_CROSSED:
@@ -208,7 +209,7 @@ class Layout:
 
         person, weights = design.roles.person, observed.weights
         persons = None if copies is None or person is None else self.sample.units(person)
-        levels = []
+        levels: list[Level] = []
         for tier in self.tiers:
             own = persons is not None and copies is not None and tier.units.within(persons)
             if own and len(levels) >= chain:

@@ -17,8 +17,7 @@ from glmmirt.formula.parameters import Parameters
 from glmmirt.formula.pieces import Piece
 from glmmirt.formula.sample import Partition
 from glmmirt.likelihood.grid import Unsuitable
-from glmmirt.likelihood.lattice import Prior
-from glmmirt.likelihood.problem import Level
+from glmmirt.likelihood.problem import Level, Prior
 from glmmirt.likelihood.quadratic import Form, Product, Quadratic
 
 
@@ -27,7 +26,7 @@ def shiftable(dimensions: Dimensions, parameters: Parameters) -> set[Piece]:
     design, zero = dimensions.design, parameters.zero
 
     def vanishes(piece: Piece) -> bool:
-        return piece in design.start and zero[design.start[piece] :][: len(piece.names)].all()
+        return piece in design.start and all(zero[design.start[piece] :][: len(piece.names)])
 
     return {p for p in dimensions.along if p not in dimensions.own and not vanishes(p)}
 

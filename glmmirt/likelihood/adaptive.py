@@ -12,9 +12,9 @@ from scipy import special
 
 from glmmirt.arrays import Array, Matrix, row_blocks
 from glmmirt.errors import GlmmirtError
-from glmmirt.likelihood.factor import Factor
-from glmmirt.likelihood.grid import Unsuitable
-from glmmirt.likelihood.laplace import Laplace, Mode, covariance_matrix
+from glmmirt.likelihood.factor import Factor, covariance_matrix
+from glmmirt.likelihood.grid import Unsuitable, normalise
+from glmmirt.likelihood.laplace import Laplace, Mode
 from glmmirt.likelihood.problem import Problem
 from glmmirt.limits import MAX_NODE_WORK, MAX_NODES
 from glmmirt.threads import in_parallel
@@ -43,8 +43,9 @@ class Adaptive(Laplace):
         work = float(self.points) ** dims * rows
         if self.fixed and (self.points**dims > MAX_NODES or work > MAX_NODE_WORK):
             raise GlmmirtError(
-                f"nAGQ={self.points} in {dims} dimensions is {self.points**dims:,} nodes for each of "
-                f"{rows:,} rows. The limits are {MAX_NODES:,} nodes and {MAX_NODE_WORK:,} in all."
+                f"nAGQ={self.points} in {dims} dimensions is {self.points**dims:,} nodes for "
+                f"each of {rows:,} rows. The limits are {MAX_NODES:,} nodes, and "
+                f"{MAX_NODE_WORK:,} in all."
             )
         if not self.fixed and dims > 1 and (dims > 6 or work > AFFORDABLE * 4**refinement):
             raise Unsuitable
@@ -95,12 +96,9 @@ class Adaptive(Laplace):
         z = at.u[self.pattern.path[:, units], None] + f[:, :, units].transpose(1, 2, 0) @ self.nodes
         z_rows = np.repeat(z, sizes, axis=1)
         point = self.problem.family.at(self.y[rows, None], [x[0] + (a * z_rows).sum(0), *x[1:]])
-        joint = np.add.reduceat(point.log_prob * of_one_copy, starts) - (z * z).sum(0) / 2
-        joint += self.log_weights
-        top = joint.max(1, keepdims=True)
-        posterior = np.exp(joint - top)
-        total = posterior.sum(1, keepdims=True)
-        posterior /= total
+        posterior = np.add.reduceat(point.log_prob * of_one_copy, starts) - (z * z).sum(0) / 2
+        posterior += self.log_weights
+        log_sum = normalise(posterior)
 
         mass = np.repeat(posterior, sizes, axis=0) * of_one_copy
         score = mass * point.score(0)
@@ -112,7 +110,7 @@ class Adaptive(Laplace):
         mean = (z * posterior).sum(2)
         centred = z - mean[:, :, None]
         return (
-            (top + np.log(total))[:, 0],
+            log_sum,
             direct * np.repeat(self.copies[units], sizes),
             in_nodes.sum(2),
             np.einsum("in,jun->iju", self.nodes, in_nodes),

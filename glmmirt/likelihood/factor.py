@@ -19,14 +19,16 @@ from glmmirt.arrays import (
     DENSE_SHARE,
     Array,
     Matrix,
+    dense,
     gram,
+    inverse_from_root,
     renumber,
     representatives,
     row_blocks,
     sum_by,
 )
 from glmmirt.likelihood.problem import Level
-from glmmirt.threads import all_cores
+from glmmirt.threads import all_cores, in_parallel
 
 
 class Pattern:
@@ -49,6 +51,8 @@ class Pattern:
         self.copies[: self.inside] = np.concatenate(
             [np.tile(np.ones(k.count) if k.copies is None else k.copies, k.dims) for k in nested]
         )
+        # Whether S takes longer than all else in a factorisation.
+        self.costly = (self.inside + self.outside) * self.outside**2 > 2000 * leaf.size
         if crossed:
             self._plan_border()
 
@@ -98,13 +102,16 @@ class Pattern:
         """`border @ square` at each row's K x J slots, without forming the whole product."""
         if self.entries is None:
             return (border @ square).ravel()[self.slot]
-        out = np.empty(self.slots)
+        row, column = self.entries
         crowded = border.nnz > 2.5 * DENSE_SHARE * self.inside * self.outside
-        for rows in row_blocks(self.inside, self.outside):
+
+        def one(rows: slice) -> Array:
             span = slice(self.indptr[rows.start], self.indptr[rows.stop])
             block = (border[rows].toarray() if crowded else border[rows]) @ square
-            out[span] = block[self.entries[0][span] - rows.start, self.entries[1][span]]
-        return out[self.slot]
+            return block[row[span] - rows.start, column[span]]
+
+        blocks = row_blocks(self.inside, self.outside, 500_000)
+        return np.concatenate(list(in_parallel(one, blocks)))[self.slot]
 
 
 def positions(levels: list[Level], units: list[Array]) -> tuple[Array, int]:
@@ -115,6 +122,13 @@ def positions(levels: list[Level], units: list[Array]) -> tuple[Array, int]:
             rows.append(total + unit)
             total += level.count
     return np.array(rows), total
+
+
+def covariance_matrix(index: Array, blocks: Array, size: int) -> Matrix:
+    """A sparse matrix from K x K blocks at the K positions in each column of `index`. Blocks that
+    overlap agree where they do."""
+    keys, first = np.unique(index[:, None] * size + index, return_index=True)
+    return sparse.csr_array((blocks.ravel()[first], np.divmod(keys, size)), (size, size))
 
 
 class Factor:
@@ -139,8 +153,8 @@ class Factor:
         q = pattern.outside
         e = np.bincount(pattern.pair.ravel(), (weighted[:, None] * a[k:]).ravel(), q * q)
         e[:: q + 1] += 1
-        with all_cores(self.g.shape[0] * q * q):
-            schur = e.reshape(q, q) - gram(self.g)
+        schur = e.reshape(q, q) - gram(self.g)
+        with all_cores(q**3):
             self.cholesky = linalg.cholesky(schur, lower=True, check_finite=False)
         self.log_det += 2 * np.log(np.diag(self.cholesky)).sum()
 
@@ -190,15 +204,16 @@ class Factor:
         return x
 
     def whiten(self, m: Matrix) -> list[Matrix]:
-        """Blocks of rows V with sum V'V = M' H^-1 M, for a sparse M of effects x anything."""
+        """Blocks of rows V with sum V'V = M' H^-1 M, for an M of effects x anything."""
         p = self.pattern
         row, column = np.broadcast_arrays(p.path[:, None], p.path)
-        entries = (self.f * p.share).ravel(), (row.ravel(), column.ravel())
-        own = sparse.csr_array(entries, (p.inside, m.shape[0])) @ m
+        own = sparse.csr_array(
+            ((self.f * p.share).ravel(), (row.ravel(), column.ravel())), (p.inside,) * 2
+        )
+        own = own @ m[: p.inside]
         if not p.outside:
             return [own]
-        rest = m[p.inside :] - self.g.T @ own
-        rest = rest.toarray() if sparse.issparse(rest) else rest
+        rest = dense(m[p.inside :] - self.g.T @ own)
         return [own, linalg.solve_triangular(self.cholesky, rest, lower=True, check_finite=False)]
 
     def tree_inverse(self) -> Array:
@@ -211,10 +226,9 @@ class Factor:
         own = self._times(self.tree_inverse() if tree_inverse is None else tree_inverse, v[:k])
         if not p.outside:
             return own
-        with all_cores(self.g.shape[0] * p.outside**2):
-            lower = linalg.lapack.dpotri(self.cholesky, lower=True)[0]
-            inverse = lower + np.tril(lower, -1).T
-            spread = p.product_on_border(self.g, inverse)  # G S^-1
+        with all_cores(p.outside**3):
+            inverse = inverse_from_root(self.cholesky)
+        spread = p.product_on_border(self.g, inverse)  # G S^-1
         white = self._times(self.f, v[:k])
         other = (inverse.ravel()[p.pair] * v[k:]).sum(1) - (spread * white[:, None]).sum(0)
         through = self._times(self._path_covariance(spread), white) - (spread * v[k:]).sum(1)

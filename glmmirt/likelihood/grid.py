@@ -1,9 +1,4 @@
-"""Evenly spaced nodes, and how fine they must be.
-
-The trapezoid rule converges exponentially once its step is below the narrowest posterior SD and
-small against 1 / slope. That SD comes from the test information, because the posteriors on a
-grid that is too coarse look wider than they are.
-"""
+"""Evenly spaced nodes under a normal prior, and when a rule is fine enough."""
 
 from __future__ import annotations
 
@@ -19,12 +14,23 @@ RADIUS = 6.0  # prior SDs each way
 WIDEST_STEP = 0.75  # the rule then integrates the prior itself to 1e-14
 MOST_NODES = 400_000
 REFINEMENTS = 5
+FLOOR = -600.0  # of a log-weight, which keeps subnormal numbers, and their slow arithmetic, away
 
 Rule = TypeVar("Rule")
 
 
 class Unsuitable(Exception):
     """This way to integrate does not fit the model, or would need too many nodes."""
+
+
+def normalise(joint: Array, floor: float = FLOOR) -> Array:
+    """Turn log-weights into probabilities along the last axis, in place; return the log-sums."""
+    top = joint.max(-1, keepdims=True)
+    joint -= top
+    np.exp(np.maximum(joint, floor, out=joint), out=joint)
+    total = joint.sum(-1, keepdims=True)
+    joint *= 1 / total
+    return (top + np.log(total))[..., 0]
 
 
 def tolerance(loglik: float) -> float:

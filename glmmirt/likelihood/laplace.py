@@ -11,12 +11,13 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
-from glmmirt.arrays import Array, Matrix, dense, gram, indicator, sum_by
+from glmmirt.arrays import Array, Matrix, dense, gram, scale_rows, sum_by, summed
 from glmmirt.families import Point
-from glmmirt.likelihood.factor import Factor, Pattern
+from glmmirt.likelihood.factor import Factor, Pattern, covariance_matrix
 from glmmirt.likelihood.problem import Integrator, Problem
+from glmmirt.likelihood.quadratic import cell_blocks
 
 # The mode is accepted when a Newton step would gain less than this for each effect. A loose mode
 # moves log det H in the first order, and with it the second decimal of the log-likelihood.
@@ -90,11 +91,12 @@ class Laplace(Integrator):
             slope -= self.pattern.copies * at.u
             # The last factor shows whether the mode is reached, and serves while steps are tiny.
             step = factor.solve(slope) if factor is not None else slope
-            gain = step @ slope
+            gain = float(step @ slope)
             if gain < tolerance or previous < gain < 1e6 * tolerance:
                 break
             if factor is None or gain > min(previous * 1e-4, 1e13 * tolerance):
-                factor = self._newton_factor(at, factor if gain < previous / 10 else None)
+                reuse = self.pattern.costly and gain < previous / 10
+                factor = self._newton_factor(at, factor if reuse else None)
                 step = factor.solve(slope)
             at, previous = self._climb(at, step), gain
         else:
@@ -157,25 +159,21 @@ class Laplace(Integrator):
         return value, channels.pullback(phi, sum_by(self.cell, by_row, channels.shape[1]))
 
     def moments(self, phi: Array) -> tuple[Array, Matrix]:
-        """The effects' modes, and their covariances within each leaf's path and each crossed unit."""
+        """The effects' modes, and their covariances wherever two of them meet in a row."""
         at, observed = self.mode(phi)
         factor, p = self.determinant(at, observed), self.pattern
         effect = p.gather(np.arange(p.copies.size))
         blocks = np.array([factor.selected(unit[:, None] + 0 * at.a) for unit in np.eye(len(at.a))])
         return at.u, covariance_matrix(effect, blocks, p.copies.size)
 
-    def _row_jacobian(self, jacobian: Matrix, factors: dict[int, Array], to: Array) -> Matrix:
-        """sum over channels c of factors[c] * d channel c, with the rows summed into `to`."""
-        cells = self.problem.channels.shape[1]
-        column = np.concatenate([self.cell + c * cells for c in factors])
-        entries = np.concatenate(list(factors.values())), (np.tile(to, len(factors)), column)
-        return sparse.csr_array(entries, (to.max() + 1, jacobian.shape[0])) @ jacobian
-
-    def unit_scores(self, phi: Array, basis: Matrix) -> Matrix:
+    def unit_scores(self, phi: Array, basis: Matrix) -> Array:
         """The gradient of each independent unit, times its weight, along `basis`."""
-        jacobian = self.problem.channels.jacobian(phi) @ basis
-        by_row = dict(enumerate(self._by_row(phi)[1]))
-        return self._row_jacobian(jacobian, by_row, self.pattern.nested[-1].unit)
+        by_row, top = self._by_row(phi)[1], self.pattern.nested[-1]
+        channels = self.problem.channels
+        entry = self.cell + channels.shape[1] * np.arange(len(by_row))[:, None]
+        shape = top.count, channels.shape[0] * channels.shape[1]
+        by_unit = summed(by_row.ravel(), np.tile(top.unit, len(by_row)), entry.ravel(), shape)
+        return dense(by_unit @ channels.along(phi, basis))
 
     def metric(self, phi: Array, basis: Matrix) -> Array:
         """An approximate information along `basis`, positive semi-definite.
@@ -186,55 +184,26 @@ class Laplace(Integrator):
         """
         at, observed = self.mode(phi)
         factor, p, first = self.determinant(at, observed), self.pattern, len(at.x)
-        jacobian = self.problem.channels.jacobian(phi) @ basis
-        cells, w = self.problem.channels.shape[1], self._weigh(at.point.metric(0, 0))
-        effect = p.gather(np.arange(p.copies.size))
+        cells, size = self.problem.channels.shape[1], p.copies.size
+        jacobian = self.problem.channels.along(phi, basis)
+        of = [jacobian[c * cells : (c + 1) * cells] for c in range(first + len(at.a))]
+        effect = p.gather(np.arange(size))
 
-        def crossed_with_effects(by_channel: dict[int, Array]) -> Matrix:
-            """The matrix of effects x parameters that sums `by_channel[c][k]` * d channel c."""
-            parts = []
-            for c, values in by_channel.items():
-                entries = values.ravel(), (effect.ravel(), np.tile(self.cell, len(effect)))
-                table = _summed(entries, (p.copies.size, cells))
-                parts.append(table @ jacobian[c * cells : (c + 1) * cells])
-            return sum(parts[1:], parts[0])
+        def by_effect(values: Array, dims: slice, c: int) -> Matrix:
+            """Effects x directions: each row's values, times its derivative of channel c."""
+            cell = np.tile(self.cell, len(values))
+            return summed(values.ravel(), effect[dims].ravel(), cell, (size, cells)) @ of[c]
 
         def profiled(pairs: dict[tuple[int, int], Array], m: Matrix) -> Array:
             by_cell = {pair: np.bincount(self.cell, v, cells) for pair, v in pairs.items()}
             total = dense(jacobian.T @ (cell_blocks(by_cell, jacobian.shape[0]) @ jacobian))
             return total - sum(gram(part) for part in factor.whiten(m))
 
-        live = [0, *self.extras]
+        live, dims, every = [0, *self.extras], range(len(at.a)), slice(None)
         pairs = {(c, d): self._weigh(at.point.metric(c, d)) for c in live for d in live if c <= d}
-        total = profiled(pairs, crossed_with_effects({c: at.a * pairs[0, c] for c in live}))
-        dims = range(len(at.a))
-        own = np.eye(len(at.a))[:, :, None] * self._weigh(at.point.score(0))
-        v = crossed_with_effects({first + k: own[k] for k in dims})
-        m = crossed_with_effects({first + k: at.a * (w * at.effects[k]) for k in dims})
-        e = at.effects
+        total = profiled(pairs, sum(by_effect(at.a * pairs[0, c], every, c) for c in live))
+        w, score, e = pairs[0, 0], self._weigh(at.point.score(0))[None], at.effects
+        v: Matrix = sum(by_effect(score, slice(k, k + 1), first + k) for k in dims)
+        m = sum(by_effect(at.a * (w * e[k]), every, first + k) for k in dims)
         pairs = {(first + k, first + j): w * e[k] * e[j] for k in dims for j in dims if k <= j}
-        per_copy = indicator(np.arange(p.copies.size), p.copies.size, p.copies**-0.5) @ v
-        return total + (profiled(pairs, m - v) + gram(per_copy)) / 2
-
-
-def _summed(entries: tuple[Array, tuple[Array, Array]], shape: tuple[int, int]) -> Matrix:
-    """A matrix from entries that may repeat: dense if it is about full, since that is quicker."""
-    values, (row, column) = entries
-    if shape[0] * shape[1] > 4 * values.size:
-        return sparse.coo_array(entries, shape).tocsr()
-    return np.bincount(row * shape[1] + column, values, shape[0] * shape[1]).reshape(shape)
-
-
-def covariance_matrix(index: Array, blocks: Array, size: int) -> Matrix:
-    """A sparse matrix from K x K blocks at the K positions in each column of `index`. Blocks that
-    overlap agree where they do."""
-    keys, first = np.unique(index[:, None] * size + index, return_index=True)
-    return sparse.csr_array((blocks.ravel()[first], np.divmod(keys, size)), (size, size))
-
-
-def cell_blocks(pairs: dict[tuple[int, int], Array], size: int) -> Matrix:
-    """The symmetric matrix over flattened channels with these diagonals, for channels c <= d."""
-    both = {**{(d, c): v for (c, d), v in pairs.items()}, **pairs}
-    cell = np.arange(len(next(iter(pairs.values()))))
-    row, column = (np.concatenate([pair[k] * cell.size + cell for pair in both]) for k in (0, 1))
-    return sparse.csr_array((np.concatenate(list(both.values())), (row, column)), (size, size))
+        return total + (profiled(pairs, m - v) + gram(scale_rows(v, p.copies**-0.5))) / 2

@@ -3,120 +3,178 @@
 Units whose likelihoods differ only by a constant factor are pooled into their mean row of Y: equal
 patterns always, and equal scores where the score is sufficient, as under Rasch. That changes
 neither the log-likelihood nor its derivatives.
+
+Where units have leaves, such as testlets, the same is done twice: leaves have outcomes, and the
+outcomes of a unit are its leaves' patterns.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
-from glmmirt.arrays import Array, Matrix, combine, representatives
+from glmmirt.arrays import Array, Matrix, combine, representatives, row_blocks
+from glmmirt.likelihood.grid import Unsuitable
 from glmmirt.likelihood.problem import Level, Problem
 
 DENSE_RESPONSES = 0.1  # above this share of non-zeros BLAS beats the sparse product
+MOST_OUTCOMES = 30_000  # past it rows share too few cells for a common table to pay
+BLOCK = 65_536  # rows at a time, so that temporaries stay in the cache
+
+Codes = tuple[Array, int]
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """The distinct rows of Y."""
+
+    y: Matrix  # dense counts are kept in the smallest type that holds them
+    group: Array  # the row of each unit
+    weight: Array  # the units in each row
 
 
 @dataclass(frozen=True)
 class Chunk:
     """Whole clusters, or units, that are integrated together."""
 
-    y: Matrix  # leaves x outcomes; a leaf is a unit, or one of its testlets
+    counts: Matrix
     units: slice
-    leaves: Array | None  # how many each unit has, where they are testlets
-    leaf_weight: Array
-    members: Array | None  # the number of units in each cluster
+    members: Array | None = None  # the number of units in each cluster
+
+    @property
+    def y(self) -> Matrix:
+        """The chunk's rows of Y."""
+        return self.counts.astype(float, copy=False)
 
 
 class Patterns:
-    """The pooled units of a problem, in chunks."""
+    """The pooled units of a problem. Units are pooled only within a profile and a cluster."""
 
     def __init__(
-        self, problem: Problem, profile: Array, cluster: Level | None, pool: bool, size: int
+        self, problem: Problem, profile: Array | None, cluster: Level | None, pool: bool
     ) -> None:
-        top, leaf, cells = problem.nested[-1], problem.nested[0], problem.channels.shape[1]
-        outcome, count = combine([(problem.cell, cells), _codes(problem.y)], problem.y.size)
-        first = representatives(outcome, count)
-        self.cell, self.response = problem.cell[first], problem.y[first]
+        leaf, top = problem.nested[0], problem.nested[-1]
+        outcome, self.cell, self.response = _outcomes(problem)
+        profile = np.zeros(top.count, np.intp) if profile is None else profile
+        keys = [(profile, int(profile.max()) + 1)]
+        keys = keys if cluster is None else [(cluster.unit, cluster.count), *keys]
+        marks = self._marks(problem) if pool else None
+        self.leaves, self.parent = None, np.arange(top.count)
+        rows, columns, values = top, (outcome, self.cell.size), problem.weights
+        if leaf is not top:
+            self.leaves = _pooled(leaf, columns, values, marks, [])
+            self.parent = top.unit[representatives(leaf.unit, leaf.count)]
+            rows = Level(self.parent, top.count, top.dims, top.copies)
+            columns = self.leaves.group, self.leaves.weight.size
+            values = leaf.copies if top.copies is None else None
+            marks = _random(self.leaves.weight.size) if pool else None
+        self.units = _pooled(rows, columns, values, marks, keys)
+        self.weight = self.units.weight
+        member = representatives(self.units.group, self.weight.size)
+        self.profile = profile[member]
+        self.cluster = None if cluster is None else cluster.unit[member]
 
-        key, kinds = np.arange(top.count), top.count
-        if pool and leaf is top:
-            key, kinds = _codes(self._fingerprints(problem, outcome), whole=False)
-        keys = [(profile, int(profile.max()) + 1), (key, kinds)]
-        self.group, groups = combine(
-            [(cluster.unit, cluster.count), *keys] if cluster else keys, top.count
-        )
-        member = representatives(self.group, groups)
-        self.profile, self.cluster = profile[member], cluster.unit[member] if cluster else None
-        self.weight = np.bincount(self.group, top.copies, groups).astype(float)
-
-        values, self.parent = problem.weights, np.arange(groups)
-        if leaf is top:
-            position, self.leaf_weight = self.group, self.weight
-            if groups < top.count:
-                share = (1.0 if top.copies is None else top.copies) / self.weight[self.group]
-                values = share[top.unit] if values is None else share[top.unit] * values
-        else:
-            parent = self.group[top.unit[representatives(leaf.unit, leaf.count)]]
-            order = np.argsort(parent, kind="stable")
-            position, self.parent = np.argsort(order), parent[order]
-            self.leaf_weight = np.ones(leaf.count) if leaf.copies is None else leaf.copies[order]
-        self.position, self.nested = position, leaf is not top
-        self.y = _matrix(position[leaf.unit], outcome, values, (self.parent.size, count))
-        self.chunks = self._split(max(16, min(size, 10_000_000 // count)))
-
-    def _fingerprints(self, problem: Problem, outcome: Array) -> Array:
-        """A 64-bit sum over each unit's rows, equal for units that can be pooled."""
-        rng = np.random.default_rng(0)
-
-        def marks(codes: Array) -> Array:
-            return (rng.integers(0, 2**64, codes.max() + 1, np.uint64) | np.uint64(1))[codes]
-
-        mark = marks(np.arange(self.cell.size))
+    def _marks(self, problem: Problem) -> Array:
+        """A random number for each outcome, whose sums are equal for units that can be pooled."""
         whole = np.array_equal(self.response, self.response.round())
-        if problem.family.canonical and problem.weights is None and whole:
-            loadings = problem.channels(rng.random(problem.moving.size))[problem.first_loading :]
-            alike = _codes(rng.random(len(loadings)) @ loadings, whole=False)[0]
-            mark = marks(self.cell) + self.response.astype(np.uint64) * marks(alike)[self.cell]
-        by_row = mark[outcome]
-        if problem.weights is not None:
-            by_row *= marks(_codes(problem.weights)[0])
-        sums = np.zeros(problem.nested[0].count, np.uint64)
-        np.add.at(sums, problem.nested[0].unit, by_row)
-        return sums
+        if not (problem.family.canonical and problem.weights is None and whole):
+            return _random(self.cell.size)
+        rng = np.random.default_rng(0)
+        loadings = problem.channels(rng.random(problem.moving.size))[problem.first_loading :]
+        alike = np.unique(rng.random(len(loadings)) @ loadings, return_inverse=True)[1]
+        of_cell, of_loading = _random(2 * alike.size).reshape(2, -1)
+        return of_cell[self.cell] + self.response.astype(np.uint64) * of_loading[alike[self.cell]]
 
-    def _split(self, size: int) -> list[Chunk]:
-        """Chunks of about `size` leaves that break no unit or cluster."""
-        first_leaf = np.searchsorted(self.parent, np.arange(self.weight.size + 1))
+    def chunks(self, size: int) -> list[Chunk]:
+        """About `size` units at a time, with no cluster broken."""
         breaks = np.arange(self.weight.size + 1)
         if self.cluster is not None:
             breaks = np.searchsorted(self.cluster, np.arange(self.cluster[-1] + 2))
-        targets = np.linspace(0, self.parent.size, -(-self.parent.size // size) + 1)
-        chosen = np.unique(np.searchsorted(first_leaf[breaks], targets))
+        targets = np.linspace(0, self.weight.size, -(-self.weight.size // size) + 1)
         chunks = []
-        for a, b in zip(chosen[:-1], chosen[1:], strict=True):
+        for a, b in pairwise(np.unique(np.searchsorted(breaks, targets))):
             units = slice(breaks[a], breaks[b])
-            leaves = slice(first_leaf[units.start], first_leaf[units.stop])
-            sizes = np.diff(first_leaf[units.start : units.stop + 1]) if self.nested else None
             members = None if self.cluster is None else np.diff(breaks[a : b + 1])
-            chunks.append(Chunk(self.y[leaves], units, sizes, self.leaf_weight[leaves], members))
+            chunks.append(Chunk(self.units.y[units], units, members))
         return chunks
 
 
-def _codes(values: Array, whole: bool = True) -> tuple[Array, int]:
-    """Small integers in place of the values; with `whole`, the values themselves if they are."""
-    if whole and values.min() >= 0 and values.max() < 1000:
-        codes = values.astype(np.intp)
-        if np.array_equal(codes, values):
-            return codes, int(values.max()) + 1
+def _random(size: int, seed: int = 0) -> Array:
+    return np.random.default_rng(seed).integers(0, 2**64, size, np.uint64) | np.uint64(1)
+
+
+def _distinct(values: Array) -> Codes:
     distinct, codes = np.unique(values, return_inverse=True)
     return codes, distinct.size
 
 
-def _matrix(row: Array, column: Array, values: Array | None, shape: tuple[int, int]) -> Matrix:
-    if row.size > DENSE_RESPONSES * shape[0] * shape[1]:
-        y = np.zeros(shape)
-        np.add.at(y.ravel(), row * shape[1] + column, 1.0 if values is None else values)
-        return y
-    return sparse.csr_array((np.ones(row.size) if values is None else values, (row, column)), shape)
+def _outcomes(problem: Problem) -> tuple[Array, Array, Array]:
+    """Each row's outcome, and each outcome's cell and response."""
+    y, cells = problem.y, problem.channels.shape[1]
+    if cells > MOST_OUTCOMES:
+        raise Unsuitable
+    blocks = row_blocks(y.size, 1, BLOCK)
+    if y.max() < 1000 and all(np.array_equal(y[rows], np.rint(y[rows])) for rows in blocks):
+        codes, values = y, np.arange(y.max() + 1.0)
+    else:
+        values, codes = np.unique(y, return_inverse=True)
+    if cells * values.size > 1000 * MOST_OUTCOMES:
+        raise Unsuitable
+    outcome = np.empty(y.size, np.min_scalar_type(cells * values.size))
+    seen = np.zeros(cells * values.size, bool)
+    for rows in blocks:
+        outcome[rows] = key = problem.cell[rows] * values.size + codes[rows].astype(np.intp)
+        seen[key] = True
+    if seen.sum() > MOST_OUTCOMES:
+        raise Unsuitable
+    if not seen.all():
+        outcome = (np.cumsum(seen) - 1).astype(outcome.dtype)[outcome]
+    cell, response = np.divmod(np.flatnonzero(seen), values.size)
+    return outcome, cell, values[response]
+
+
+def _pooled(
+    level: Level, columns: Codes, values: Array | None, marks: Array | None, keys: list[Codes]
+) -> Pooled:
+    """Sum `values` by unit and column, and pool the units whose marks have the same 64-bit sum."""
+    (column, width), blocks = columns, row_blocks(level.unit.size, 1, BLOCK)
+    key = np.arange(level.count), level.count
+    if marks is not None:
+        sums = np.zeros(level.count, np.uint64)
+        factor = np.ones(level.unit.size, bool) if values is None else _hashed(values)
+        for rows in blocks:
+            np.add.at(sums, level.unit[rows], marks.take(column[rows]) * factor[rows])
+        if (found := _distinct(sums))[1] < 0.9 * level.count:  # else rows are better kept in order
+            key = found
+    group, count = combine([*keys, key], level.count)
+    weight = np.bincount(group, level.copies, count).astype(float)
+    share = None
+    if count < level.count:
+        share = (1.0 if level.copies is None else level.copies) / weight[group]
+
+    def entries(rows: slice) -> Array | None:
+        own = None if values is None else values[rows]
+        return own if share is None else share[level.unit[rows]] * (1.0 if own is None else own)
+
+    if level.unit.size < DENSE_RESPONSES * count * width:
+        data = entries(slice(None))
+        at = group[level.unit], column
+        y = sparse.csr_array((np.ones(column.size) if data is None else data, at), (count, width))
+        return Pooled(y, group, weight)
+    counted = values is None and share is None
+    y = np.zeros(
+        (count, width), np.min_scalar_type(np.bincount(level.unit).max()) if counted else float
+    )
+    for rows in blocks:
+        place = group[level.unit[rows]] * width + column[rows]
+        data = entries(rows)
+        np.add.at(y.ravel(), place, y.dtype.type(1) if data is None else data)
+    return Pooled(y, group, weight)
+
+
+def _hashed(values: Array) -> Array:
+    codes, count = _distinct(values)
+    return _random(count, seed=1)[codes]

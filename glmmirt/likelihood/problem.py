@@ -13,6 +13,7 @@ from typing import Self
 
 from glmmirt.arrays import Array
 from glmmirt.families import Family
+from glmmirt.likelihood.density import Density
 from glmmirt.likelihood.quadratic import Quadratic
 
 
@@ -24,6 +25,17 @@ class Level:
     count: int
     dims: int
     copies: Array | None = None  # how many identical units each one stands for
+
+
+@dataclass(frozen=True)
+class Prior:
+    """How the top units' distribution, N(m + R v, I), departs from the standard normal."""
+
+    mean: Quadratic | None = None  # m: dims x profiles
+    profile: Array | None = None  # of each unit
+    cluster: Level | None = None  # over units, not rows; its effects are v
+    link: Quadratic | None = None  # R, by row: (dims * cluster dims) x 1
+    density: Density | None = None
 
 
 @dataclass(frozen=True)
@@ -54,7 +66,7 @@ class Integrator:
     """A problem's log-likelihood as a function of the coefficients phi."""
 
     def __call__(self, phi: Array) -> tuple[float, Array]:
-        """The log-likelihood and its gradient."""
+        """The log-likelihood and its gradient; -inf where a response is impossible."""
         raise NotImplementedError
 
     def planned(self, phi: Array, refinement: int) -> Self:

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse, special
 
-from glmmirt.arrays import Array, Matrix, renumber
+from glmmirt.arrays import SMALL, Array, Matrix, dense, renumber, scale_rows, summed
 
 
 @dataclass(frozen=True)
@@ -133,11 +133,36 @@ class Quadratic:
             )
         return inner
 
+    def along(self, phi: Array, basis: Matrix) -> Matrix:
+        """The derivative in the directions of `basis`; dense where that is quicker to work with."""
+        directions = basis.shape[1]
+        if directions * max(self.matrix.shape[0], phi.size) > SMALL * (
+            1 if directions > 12 else 100
+        ):
+            return self.jacobian(phi) @ basis
+        basis = dense(basis)
+        inner = self.matrix @ (
+            phi[self.j, None] * basis[self.i] + phi[self.i, None] * basis[self.j]
+        )
+        return (
+            scale_rows(inner, self._through_link(phi, np.ones(self.shape)))
+            if self.logistic
+            else inner
+        )
+
     def curvature(self, phi: Array, gradient: Array) -> Matrix:
         """The sum of the channels' Hessians, weighted by `gradient`."""
         t, i, j = self._on_monomials(phi, gradient), self.i, self.j
-        total = sparse.csr_array((np.r_[t, t], (np.r_[i, j], np.r_[j, i])), (phi.size, phi.size))
+        total = summed(np.r_[t, t], np.r_[i, j], np.r_[j, i], (phi.size, phi.size))
         if self.logistic:
             inner = self._inner_jacobian(phi)
             total = total + inner.T @ (inner * self._through_link(phi, gradient, 2)[:, None])
         return total
+
+
+def cell_blocks(pairs: dict[tuple[int, int], Array], size: int) -> Matrix:
+    """The symmetric matrix over flattened channels with these diagonals, for channels c <= d."""
+    both = {**{(d, c): v for (c, d), v in pairs.items()}, **pairs}
+    cell = np.arange(len(next(iter(pairs.values()))))
+    row, column = (np.concatenate([pair[k] * cell.size + cell for pair in both]) for k in (0, 1))
+    return summed(np.concatenate(list(both.values())), row, column, (size, size))

@@ -1,0 +1,102 @@
+"""Which grids a problem needs at given parameters.
+
+The trapezoid rule converges exponentially once its step is below the narrowest posterior SD and
+small against 1 / slope. That SD comes from the test information, because the posteriors on a
+grid that is too coarse look wider than they are.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from glmmirt.arrays import Array, Matrix
+from glmmirt.likelihood.density import BINS
+from glmmirt.likelihood.grid import Grid, Unsuitable
+from glmmirt.likelihood.patterns import Patterns
+from glmmirt.likelihood.problem import Prior, Problem
+
+LARGEST_TABLE = 30_000_000  # outcomes x nodes
+LARGEST_PASS = 400_000_000  # persons x nodes
+LARGEST_SHIFT = 15.0  # in SDs; past it the person's variance is vanishing, and the grid with it
+WITNESSES = 50  # the longest patterns, and as many others, stand for all
+
+
+@dataclass(frozen=True)
+class Grids:
+    """A grid for each level of the tree."""
+
+    centre: Array  # dims x 1: the units' nodes and means are measured from here
+    unit: Grid
+    leaf: Grid | None = None
+    cluster: Grid | None = None
+
+    def nodes(self) -> Array:
+        """The nodes of the family's table: the units', times the leaves'."""
+        z = self.unit.z + self.centre
+        if self.leaf is None:
+            return z
+        return np.r_[np.repeat(z, self.leaf.size, 1), np.tile(self.leaf.z, self.unit.size)]
+
+
+def _witnesses(y: Matrix) -> Matrix:
+    length = np.asarray(y.sum(1), float)
+    spread = np.arange(0, length.size, length.size // WITNESSES + 1)
+    return y[np.union1d(np.argsort(-length)[:WITNESSES], spread)].astype(float)
+
+
+class Planner:
+    """Remembers the response patterns that bound the information."""
+
+    def __init__(self, problem: Problem, prior: Prior, patterns: Patterns) -> None:
+        self.family, self.prior, self.patterns = problem.family, prior, patterns
+        self.own = problem.nested[-1].dims
+        units, leaves = _witnesses(patterns.units.y), patterns.leaves
+        self.witnesses = [units if leaves is None else units @ leaves.y] * self.own
+        if leaves is not None:
+            self.witnesses += [_witnesses(leaves.y)] * problem.nested[0].dims
+
+    def _sharpness(self, x: Array, loadings: Array, centre: Array) -> Array:
+        """For each dimension, 1 / the width of the narrowest feature of any integrand."""
+        a, y = loadings[:, :, None], self.patterns.response[:, None]
+        middle = x[0, :, None] + loadings[: self.own].T @ centre
+        along = [middle + a.sum(0) * np.linspace(-3, 3, 13), *x[1:, :, None]]
+        w = y + 1 if self.family.counts else np.nan_to_num(self.family.at(y, along).metric(0, 0))
+        information = np.array([(y @ (w * a[d] ** 2)).max() for d, y in enumerate(self.witnesses)])
+        # A logistic curve has poles at a distance of pi / slope; the others are sharper still.
+        steepest = np.abs(loadings).max(1) * (0.8 if self.family.link == "logit" else 1.5)
+        return np.maximum(np.sqrt(1 + information), steepest)
+
+    def grids(
+        self, x: Array, loadings: Array, mean: Array | None, link: Array | None, refinement: int
+    ) -> Grids:
+        """The grids for outcomes with the family's channels `x`. Raises `Unsuitable`."""
+        p, own, density = self.patterns, self.own, self.prior.density
+        centre = np.zeros((own, 1)) if mean is None else mean.mean(1, keepdims=True)
+        mean = None if mean is None else mean - centre
+        if not all(np.abs(m).max() < LARGEST_SHIFT for m in (mean, link) if m is not None):
+            raise Unsuitable
+        sharpness = self._sharpness(x, loadings, centre)
+        if density is not None:
+            sharpness = np.maximum(sharpness, 4.0)
+        sd = 1.0 if link is None else np.sqrt(1 + (link**2).sum(1))
+        unit = Grid.covering(sharpness[:own], refinement, mean, sd)
+        if density is not None and density.kind == "histogram":
+            unit = Grid.on(BINS[None], BINS[1] - BINS[0])
+        leaf = cluster = None
+        tables, work = [unit.size * p.cell.size], unit.size * p.weight.size
+        if p.leaves is not None:
+            leaf = Grid.covering(sharpness[own:], refinement)
+            tables = [tables[0] * leaf.size, unit.size * p.leaves.weight.size]
+            work += tables[1] * leaf.size
+        if link is not None and p.cluster is not None:
+            reliable = (1 - sharpness[:own] ** -2.0) @ link**2
+            largest = np.bincount(p.cluster, p.weight).max()
+            cluster = Grid.covering(np.sqrt(1 + largest * reliable), refinement)
+            tables.append(cluster.size * unit.size)
+        if max(tables) > LARGEST_TABLE or (
+            len(loadings) > 1 and work > LARGEST_PASS * 4**refinement
+        ):
+            raise Unsuitable
+        return Grids(centre, unit, leaf, cluster)
