@@ -2,10 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from glmmirt.formula.syntax import Node, parse
-from glmmirt.formula.terms import expand, render
+from glmmirt.formula.terms import Terms, expand, render
+
+
+def _statements(formula: str) -> Sequence[Node]:
+    """As in R, "~ . + x" is short for ". ~ . + x"."""
+    return parse("." + formula if formula.lstrip().startswith("~") else formula)
+
+
+def left_sides(formula: str) -> set[Node]:
+    """What the statements of a formula define."""
+    return {statement.args[0] for statement in _statements(formula)}
 
 
 def updated_formula(old: str, new: str) -> str:
@@ -15,9 +26,10 @@ def updated_formula(old: str, new: str) -> str:
     'y ~ x + z + (1 | id)'
     """
     first, *others = parse(old)
-    statements = {None: first} | {statement.args[0]: statement for statement in others}
+    statements: dict[Node | None, Node] = {None: first}
+    statements |= {statement.args[0]: statement for statement in others}
     texts = {key: statement.text for key, statement in statements.items()}
-    changes = parse("." + new if new.lstrip().startswith("~") else new)
+    changes = _statements(new)
     if not any("." in change.columns for change in changes):
         return new
     for position, change in enumerate(changes):
@@ -31,26 +43,35 @@ def updated_formula(old: str, new: str) -> str:
 
 
 def _filled(new: Node, old: Node) -> str:
+    """A right side with the old one in place of each dot.
+
+    The algebra of terms can neither subtract nor cross random terms and offsets, so the dot stands
+    for the fixed terms alone, and the others are carried over.
+    """
     terms, (first, steps) = expand(old), new.chain()
-    kept = []
-    for step in steps:  # the algebra cannot subtract a random term or an offset, so do that here
+    kept = [first.text]
+    for step in steps:
         part = step.args[1]
         gone = expand(part) if step.value == "-" and "." not in part.columns else None
         if gone is None or not (gone.bars or gone.offsets):
             kept.append(f"{step.value} {part.text}")
-            continue
-        if not set(gone.bars) <= set(terms.bars) or not set(gone.offsets) <= set(terms.offsets):
+        elif set(gone.bars) <= set(terms.bars) and set(gone.offsets) <= set(terms.offsets):
+            bars = tuple(bar for bar in terms.bars if bar not in gone.bars)
+            offsets = tuple(offset for offset in terms.offsets if offset not in gone.offsets)
+            terms = replace(terms, bars=bars, offsets=offsets)
+        else:
             raise part.error("The old formula has no such term.")
-        bars = tuple(bar for bar in terms.bars if bar not in gone.bars)
-        terms = replace(
-            terms, bars=bars, offsets=tuple(o for o in terms.offsets if o not in gone.offsets)
-        )
-    (changed,) = parse(f"y ~ {first.text} {' '.join(kept)}")
-    text, fixed = changed.source, render(replace(terms, bars=(), offsets=()))
-    dots = [node for node in changed.walk() if (node.kind, node.value) == ("name", ".")]
+    added = _substituted(" ".join(kept), render(replace(terms, bars=(), offsets=())))
+    bars = tuple(dict.fromkeys(terms.bars + added.bars))
+    offsets = tuple(dict.fromkeys(terms.offsets + added.offsets))
+    return render(replace(added, bars=bars, offsets=offsets))
+
+
+def _substituted(side: str, old: str) -> Terms:
+    """The terms of a right side when each dot is read as `old`."""
+    (statement,) = parse(f"y ~ {side}")
+    text = statement.source
+    dots = [node for node in statement.walk() if (node.kind, node.value) == ("name", ".")]
     for dot in sorted(dots, key=lambda node: -node.start):
-        text = f"{text[: dot.start]}({fixed}){text[dot.end :]}"
-    added = expand(parse(text)[0].args[1])
-    return render(
-        replace(added, bars=terms.bars + added.bars, offsets=terms.offsets + added.offsets)
-    )
+        text = f"{text[: dot.start]}({old}){text[dot.end :]}"
+    return expand(parse(text)[0].args[1])
