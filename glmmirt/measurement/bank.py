@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glmmirt.arrays import Array
-from glmmirt.data.frames import as_frame
-from glmmirt.data.responses import Coding
-from glmmirt.errors import GlmmirtError, listing
-from glmmirt.families.family import ORDINAL
-from glmmirt.families.links import LINKS
-from glmmirt.measurement import parametrization
+from glmmirt.errors import GlmmirtError
+from glmmirt.measurement import parametrization, reading
 from glmmirt.measurement.answers import read_answers
-from glmmirt.measurement.items import Items
-from glmmirt.measurement.scores import posterior_moments, score_table
+from glmmirt.measurement.items import Items, Labels
+from glmmirt.measurement.scores import posterior_moments, require_method, score_table
 from glmmirt.threads import one_core
-
-_KINDS = {"grm": "cumulative", "gpcm": "adjacent", "pcm": "adjacent", "rsm": "adjacent"}
 
 
 class ItemBank:
@@ -30,7 +24,8 @@ class ItemBank:
     ----------
     table : DataFrame
         In the layout of `Fit.item_params()`: indexed by item, with `b` (or `b1`, `b2`, ... for
-        ordinal items) and, where they are not 1, 0 and 1, `a`, `c` and `d`.
+        ordinal items) and, where they are not 1, 0 and 1, `a`, `c` and `d`. A table straight from
+        a fit remembers how the responses were coded; with any other, categories count from 0.
     link : {"logit", "probit", "cloglog"}
     D : float
         The constant in P = c + (d - c) F(D a (theta - b)), often 1.702.
@@ -57,75 +52,51 @@ class ItemBank:
         mean: Any = 0.0,
         covariance: Any = 1.0,
     ) -> None:
-        table = as_frame(table)
-        table = table.set_index("item") if "item" in table else table
-        if {"g", "u"} & set(table) or ("a1" in table and not {"b", "b1"} & set(table)):
-            raise GlmmirtError(
-                "These are mirt's columns, in which d is an intercept. Use ItemBank.from_mirt."
-            )
-        if not {"b", "b1"} & set(table) or not len(table):
-            raise GlmmirtError(
-                "A bank needs a table in the layout of item_params(), with a column b."
-            )
-        if not table.index.is_unique:
-            raise GlmmirtError(
-                f"These items occur twice: {listing(table.index[table.index.duplicated()])}."
-            )
-        kinds = _kinds(table, family)
-        link = "log" if (kinds == "poisson").all() else link
-        if link not in (*LINKS, "log") or not D > 0 or (link != "logit" and "adjacent" in kinds):
-            raise GlmmirtError(
-                f"link must be one of {listing(LINKS)} (logit for adjacent items), and D positive."
-            )
-        for key, value in (("link", link), ("D", D)):
-            if table.attrs.get(key, value) != value:
-                raise GlmmirtError(
-                    f"This table was made with {key}={table.attrs[key]!r}. Pass that here too."
-                )
-        items = parametrization.from_table(table, link, D, kinds)
-        dims = len(items.slopes)
-        covariance = np.asarray(covariance, float)
-        covariance = covariance if covariance.ndim == 2 else np.eye(dims) * covariance
-        if covariance.shape != (dims, dims) or not np.linalg.eigvalsh(covariance)[0] >= 0:
-            raise GlmmirtError(
-                f"covariance must be a variance, or a {dims} x {dims} covariance matrix."
-            )
-        traits = table.attrs.get("traits") or [f"theta{d + 1}" for d in range(dims)]
-        self._set(items, table.index, traits, np.zeros(dims) + mean, covariance, {}, {})
-
-    def _set(
-        self,
-        items: Items,
-        labels: pd.Index,
-        traits: Sequence[str],
-        mean: Array,
-        covariance: Array,
-        codings: dict[str, Coding],
-        columns: dict[str, str],
-    ) -> None:
-        self._items, self._codings = items, codings
-        self._columns = {"id": "id", "item": "item", "resp": "resp"} | columns
-        self.items, self.traits = labels, list(traits)
-        self.mean, self.covariance = mean, covariance
+        self._items, self._labels = reading.read_table(table, link, D, family)
+        self._mean, self._covariance = _population(mean, covariance, len(self._labels.traits))
 
     @classmethod
-    def _of(cls, *parts: Any) -> ItemBank:
+    def _of(cls, items: Items, labels: Labels, mean: Array, covariance: Array) -> ItemBank:
         bank = cls.__new__(cls)
-        bank._set(*parts)
+        bank._items, bank._labels, bank._mean, bank._covariance = items, labels, mean, covariance
         return bank
 
     @classmethod
-    def from_mirt(cls, table: Any, *, family: str | None = None) -> ItemBank:
+    def from_mirt(
+        cls, table: Any, *, family: str | None = None, mean: Any = 0.0, covariance: Any = 1.0
+    ) -> ItemBank:
         """A bank from mirt's `coef(fit, simplify = TRUE)$items`: a1, a2, ..., d or d1, ..., g, u.
 
-        A table with the column `ak0` is of partial-credit items; others with `d1` are graded.
+        Items with `ak0` give partial credit; others with `d1` are graded. The columns of
+        `IRTpars = TRUE` are read too, and then ordinal items need `family`.
+
+        Examples
+        --------
+        >>> bank = ItemBank.from_mirt(pd.DataFrame({"a1": [2.0], "d": [1.0], "g": 0.2, "u": 1}))
+        >>> bank.item_params().to_dict("records")
+        [{'a': 2.0, 'b': -0.5, 'c': 0.2, 'd': 1.0}]
         """
-        table = as_frame(table)
-        table = table.set_index("item") if "item" in table else table
-        family = family or ("adjacent" if "ak0" in table else "cumulative")
-        return cls(
-            parametrization.from_mirt(table, _KINDS.get(family.casefold(), family)), family=family
-        )
+        return cls(reading.from_mirt(table, family), mean=mean, covariance=covariance)
+
+    @property
+    def items(self) -> pd.Index:
+        """The items' labels."""
+        return self._labels.items.copy()
+
+    @property
+    def traits(self) -> list[str]:
+        """The traits' names."""
+        return list(self._labels.traits)
+
+    @property
+    def mean(self) -> Array:
+        """The population's mean on each trait."""
+        return self._mean.copy()
+
+    @property
+    def covariance(self) -> Array:
+        """The covariance of the traits in the population."""
+        return self._covariance.copy()
 
     def __len__(self) -> int:
         return len(self.items)
@@ -138,16 +109,13 @@ class ItemBank:
     def item_params(self, form: str = "irt", D: float = 1.0) -> pd.DataFrame:
         """The parameters, in the forms of `Fit.item_params`."""
         columns = parametrization.columns(self._items, form, D, self.covariance)
-        return parametrization.as_table(columns, self._items, self.items, self.traits, D)
+        return parametrization.as_table(columns, self._items, self._labels, D)
 
     def _abilities(self, theta: Any) -> tuple[Array, pd.Index]:
-        values, dims = np.asarray(theta, float), len(self.traits)
-        if (
-            not np.isfinite(values).all()
-            or values.ndim > 2
-            or (dims > 1 and values.shape[-1:] != (dims,))
-        ):
-            raise GlmmirtError(f"theta must be finite, with {dims} value(s) for each ability.")
+        values, dims = _finite(theta, "theta"), len(self.traits)
+        width = values.shape[-1:] if dims > 1 else values.shape[1:] or (1,)
+        if values.ndim > 2 or width != (dims,):
+            raise GlmmirtError(f"theta must have {dims} value(s) for each ability.")
         values = values.reshape(-1, dims).T
         if dims == 1:
             return values, pd.Index(values[0], name="theta")
@@ -184,31 +152,34 @@ class ItemBank:
         `data` is long (a row for each answer), wide (a column for each item), or one pattern as a
         mapping from item or a list in the bank's order.
         """
-        if str(method).upper() != "EAP":
-            raise GlmmirtError(f"There is no scoring method {method!r}. Choose EAP.")
-        answers, persons = read_answers(
-            data, self._items, self.items, self._codings, self._columns, missing
-        )
+        require_method(method)
+        answers, persons = read_answers(data, self._items, self._labels, missing)
         with one_core():
-            theta, se = posterior_moments(self._items, answers, self.mean, self.covariance)
-        n_items = np.bincount(answers.person, minlength=answers.persons)
-        return score_table(theta, se, self.traits, persons, n_items, level)
+            theta, se = posterior_moments(self._items, answers, self._mean, self._covariance)
+        return score_table(theta, se, self.traits, persons, answers.n_items, level)
 
 
-def _kinds(table: pd.DataFrame, family: Any) -> Array:
-    """The name of each item's distribution."""
-    if family is None:
-        family = table["family"] if "family" in table else table.attrs.get("family")
-    given = (
-        [family.get(item) for item in table.index]
-        if hasattr(family, "get")
-        else [family] * len(table)
-    )
-    given = [_KINDS.get(str(kind).casefold(), str(kind).casefold()) for kind in given]
-    stepped = table.filter(regex=r"^b[0-9]+$").notna().any(axis=1).to_numpy()
-    if (unclear := stepped & ~np.isin(given, ORDINAL)).any():
+def _finite(given: Any, name: str) -> Array:
+    try:
+        values = np.array(given, float)
+    except (TypeError, ValueError):
+        values = np.array(np.nan)
+    if not np.isfinite(values).all():
+        raise GlmmirtError(f"{name} must hold finite numbers.")
+    return values
+
+
+def _population(mean: Any, covariance: Any, dims: int) -> tuple[Array, Array]:
+    """A vector and a matrix. A single number stands for every trait."""
+    mean, covariance = _finite(mean, "mean"), _finite(covariance, "covariance")
+    if mean.shape not in ((), (dims,)):
+        raise GlmmirtError(f"mean must be a number, or one for each of the {dims} trait(s).")
+    if covariance.shape in ((), (dims,)):
+        covariance = np.eye(dims) * covariance
+    symmetric = covariance.shape == (dims, dims) and np.allclose(covariance, covariance.T)
+    # The covariance of a singular fit has an eigenvalue of 0, give or take rounding.
+    if not symmetric or np.linalg.eigvalsh(covariance)[0] < -1e-10 * np.abs(covariance).max():
         raise GlmmirtError(
-            "Graded and partial-credit items have the same columns. Give family='cumulative' or "
-            f"family='adjacent' for {listing(table.index[unclear])}."
+            f"covariance must be a variance, or a {dims} x {dims} covariance matrix."
         )
-    return np.where(stepped, given, np.where(np.array(given) == "poisson", "poisson", "binomial"))
+    return np.zeros(dims) + mean, covariance

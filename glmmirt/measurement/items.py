@@ -2,13 +2,32 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from glmmirt.arrays import Array
+from glmmirt.data.responses import Coding
 from glmmirt.families import ABSENT, Family
 from glmmirt.families.family import ORDINAL
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What the user calls the items, the traits, the responses and the columns of long data."""
+
+    items: pd.Index
+    traits: list[str]
+    codings: Mapping[str, Coding] = field(default_factory=dict)  # "binary" and "ordered"
+    columns: Mapping[str, str] = field(default_factory=dict)  # for "id", "item" and "resp"
+    left_out: Collection[Any] = ()  # items of the fit whose answers say nothing of ability
+
+    def column(self, role: str) -> str:
+        """The name of the column for "id", "item" or "resp"."""
+        return self.columns.get(role, role)
 
 
 @dataclass(frozen=True)
@@ -31,11 +50,9 @@ class Items:
     @property
     def kinds(self) -> Array:
         """The name of each item's distribution."""
-        mixed = len(self.family.kinds) > 1
-        code = (
-            self.extras[-1].real.astype(np.intp) if mixed else np.zeros(self.offset.size, np.intp)
-        )
-        return np.array(self.family.kinds)[code]
+        if len(self.family.kinds) == 1:
+            return np.full(self.offset.size, self.family.kinds[0])
+        return np.array(self.family.kinds)[self.extras[-1].real.astype(np.intp)]
 
     @property
     def ordinal(self) -> Array:

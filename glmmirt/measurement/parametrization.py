@@ -1,4 +1,4 @@
-"""Items as the columns of a table, and back.
+"""Items as the columns of a table.
 
     irt               P = c + (d - c) F(D a (theta - b));  b_k = (tau_k - intercept) / (D a)
     slope-intercept   F(slope * theta + intercept)
@@ -10,29 +10,34 @@ unused, and -inf if it is the item's lowest. `columns` accepts complex input, fo
 
 from __future__ import annotations
 
-import re
+from numbers import Real
 
 import numpy as np
 import pandas as pd
 
 from glmmirt.arrays import Array
 from glmmirt.errors import GlmmirtError, listing, nearest
-from glmmirt.families import ABSENT, Family
-from glmmirt.families.family import ORDINAL
-from glmmirt.families.ordinal import threshold_constants
-from glmmirt.measurement.items import Items
+from glmmirt.families import ABSENT
+from glmmirt.measurement.items import Items, Labels
 
 FORMS = ("irt", "slope-intercept", "factor")
 OGIVE = {"logit": 1.702, "probit": 1.0}  # the D that brings a link close to the normal ogive
 
 
-def _numbered(name: str, values: Array, always: bool = False) -> dict[str, Array]:
+def require_scale(scale: float) -> None:
+    """Refuse a D that is not a positive number."""
+    if not isinstance(scale, Real) or not 0 < scale < np.inf:
+        raise GlmmirtError(f"D must be a positive number, not {scale!r}.")
+
+
+def numbered(name: str, values: Array, always: bool = False) -> dict[str, Array]:
+    """Rows as the columns name1, name2, ...; a single one is plain `name` unless `always`."""
     if len(values) == 1 and not always:
         return {name: values[0]}
     return {f"{name}{k}": row for k, row in enumerate(values, 1)}
 
 
-def _length(slopes: Array) -> Array:
+def length(slopes: Array) -> Array:
     """The length of each item's slopes; the slope itself, with its sign, if it has only one."""
     single = (slopes.real != 0).sum(0) <= 1
     return np.where(single, slopes.sum(0), np.sqrt((slopes**2).sum(0)))
@@ -44,6 +49,7 @@ def _steps(items: Items) -> tuple[Array, Array]:
     lowest = possible.argmax(0)
     category = np.arange(len(possible))[:, None]
     climb = category[1:] - np.maximum.accumulate(np.where(possible, category, 0))[:-1]
+    # A threshold beside an unused category carries a multiple of ABSENT.
     own = items.offset - (tau - ABSENT * np.round(tau.real / ABSENT))
     own = np.where(category[1:] == lowest, np.inf, own)
     return np.where(possible[1:] & items.ordinal, own, np.nan), climb
@@ -55,132 +61,68 @@ def columns(items: Items, form: str, scale: float, covariance: Array) -> dict[st
         raise GlmmirtError(
             f"There is no form {form!r}.{nearest(form, FORMS)} Choose from {listing(FORMS)}."
         )
-    family, slopes = items.family, items.slopes
-    intercepts = (
-        {"": np.where(items.ordinal, np.nan, items.offset)} if not items.ordinal.all() else {}
-    )
-    if family.thresholds:
-        steps, climb = _steps(items)
-        if form == "slope-intercept":  # an adjacent item's are log P(k) / P(lowest) at theta = 0
-            finite = np.isfinite(steps)
-            summed = np.where(finite, (np.where(finite, steps, 0) * climb).cumsum(0), steps)
-            steps = np.where(items.kinds == "adjacent", summed, steps)
-        intercepts |= _numbered("", steps, always=True)
-
-    def divided(name: str, by: Array) -> dict[str, Array]:
-        return {name + k: np.where(np.isinf(v), -v.real, -v / by) for k, v in intercepts.items()}
-
-    with np.errstate(divide="ignore", invalid="ignore"):
-        if form == "irt":
-            table = _numbered("a", slopes / scale) | divided("b", _length(slopes))
-        elif form == "slope-intercept":
-            table = _numbered("slope", slopes) | {"intercept" + k: v for k, v in intercepts.items()}
-        else:
-            if family.link not in OGIVE or "adjacent" in family.kinds:
-                raise GlmmirtError(
-                    "Only binary and graded items with a logit or probit link have a factor form."
-                )
-            common = np.einsum("di,de,ei->i", slopes, covariance, slopes)
-            sd = np.sqrt(OGIVE[family.link] ** 2 + common)
-            table = _numbered("loading", slopes * np.sqrt(np.diag(covariance))[:, None] / sd)
-            table |= divided("threshold", sd) | {"communality": common / sd**2}
+    require_scale(scale)
+    family, intercepts = items.family, _intercepts(items, summed=form == "slope-intercept")
+    if form == "irt":
+        table = numbered("a", items.slopes / scale)
+        table |= _locations("b", intercepts, length(items.slopes))
+    elif form == "slope-intercept":
+        table = numbered("slope", items.slopes)
+        table |= {f"intercept{k}": values for k, values in intercepts.items()}
+    else:
+        table = _factor_form(items, intercepts, covariance)
     if "binomial" in family.kinds and (form == "irt" or family.asymptotes):
-        names = "cd" if form == "irt" else ("lower", "upper")
-        values = items.extras[:2] if family.asymptotes else np.array([[0.0], [1.0]])
-        table |= {k: np.where(items.ordinal, np.nan, v) for k, v in zip(names, values, strict=True)}
+        names = ("c", "d") if form == "irt" else ("lower", "upper")
+        asymptotes = items.extras[:2] if family.asymptotes else (0.0, 1.0)
+        for name, values in zip(names, asymptotes, strict=True):
+            table[name] = np.where(items.ordinal, np.nan, values)
     return table
 
 
-def _read(table: pd.DataFrame, letter: str) -> Array:
-    """The columns letter1, letter2, ... as rows."""
-    found = sorted(
-        int(c[1:]) for c in table.columns if re.fullmatch(letter + "[1-9][0-9]*", str(c))
-    )
-    if found != list(range(1, len(found) + 1)):
-        raise GlmmirtError(f"The columns {letter}1, {letter}2, ... must be numbered without gaps.")
-    return np.array([_numbers(table, f"{letter}{k}", np.nan) for k in found]).reshape(
-        -1, len(table)
-    )
+def _intercepts(items: Items, summed: bool) -> dict[str, Array]:
+    """By the suffix of their columns: "" for binary items and counts, and "1", "2", ... for steps.
+
+    With `summed`, an adjacent item's are log P(k) / P(lowest) at theta = 0, as in mirt.
+    """
+    found = {} if items.ordinal.all() else {"": np.where(items.ordinal, np.nan, items.offset)}
+    if not items.family.thresholds:
+        return found
+    steps, climb = _steps(items)
+    if summed:
+        finite = np.isfinite(steps)
+        totals = (np.where(finite, steps, 0) * climb).cumsum(0)
+        steps = np.where(finite & (items.kinds == "adjacent"), totals, steps)
+    return found | numbered("", steps, always=True)
 
 
-def _numbers(table: pd.DataFrame, name: str, default: float) -> Array:
-    if name not in table:
-        return np.full(len(table), default)
-    try:
-        return table[name].to_numpy(float, na_value=default)
-    except (TypeError, ValueError):
-        raise GlmmirtError(f"The column '{name}' must hold numbers.") from None
+def _locations(name: str, intercepts: dict[str, Array], unit: Array) -> dict[str, Array]:
+    """-intercept / unit. The mark of an item's lowest category stays -inf, whatever the sign."""
+    with np.errstate(divide="ignore", invalid="ignore"):  # a slope may be 0
+        return {name + k: np.where(np.isinf(v), -v.real, -v / unit) for k, v in intercepts.items()}
 
 
-def from_table(table: pd.DataFrame, link: str, scale: float, kinds: Array) -> Items:
-    """Items from the "irt" form. Without a column for them, a = 1, c = 0 and d = 1."""
-
-    def refuse(bad: Array, fault: str) -> None:
-        if bad.any():
-            raise GlmmirtError(f"{fault}: {listing(table.index[bad])}.")
-
-    slopes = _read(table, "a")
-    slopes = scale * (
-        slopes if len(slopes) else _numbers(table, "a", np.nan if "a" in table else 1.0)[None]
-    )
-    b, steps, ordinal = _numbers(table, "b", np.nan), _read(table, "b"), np.isin(kinds, ORDINAL)
-    lower, upper = _numbers(table, "c", 0.0), _numbers(table, "d", 1.0)
-    refuse(~np.isfinite(slopes).all(0), "These items need a finite a")
-    refuse(
-        np.where(ordinal, ~np.isfinite(steps).any(0), ~np.isfinite(b)),
-        "These items need a finite b",
-    )
-    refuse(~((lower >= 0) & (lower < upper) & (upper <= 1)), "These items lack 0 <= c < d <= 1")
-    asymptotes = bool((lower > 0).any() or (upper < 1).any())
-    refuse(
-        (kinds != "binomial") & ((lower > 0) | (upper < 1)),
-        "Only binary items have asymptotes, not",
-    )
-
-    length = _length(slopes)
-    tau = np.full(steps.shape, ABSENT)
-    for item in np.flatnonzero(ordinal):
-        high = 1 + np.flatnonzero(np.isfinite(steps[:, item]))
-        lowest = 1 + np.flatnonzero(steps[:, item] == -np.inf).max(initial=-1)
-        tau[:, item] = threshold_constants(np.r_[lowest, high], len(steps), kinds[item])
-        own = steps[high - 1, item] * length[item]
-        tau[lowest : high[-1], item] += np.repeat(own, np.diff(np.r_[lowest, high]))
-        if kinds[item] == "cumulative":
-            refuse(
-                (np.arange(len(table)) == item) & (np.diff(own) <= 0).any(),
-                "A graded item's a * b must rise",
-            )
-    distinct = tuple(dict.fromkeys(kinds.tolist()))
-    family = Family(distinct, link, asymptotes, len(steps) * bool(ordinal.any()))
-    extras = [lower, upper] * asymptotes + list(tau[: family.thresholds])
-    extras += [np.array([distinct.index(kind) for kind in kinds], float)] * (len(distinct) > 1)
-    return Items(
-        family, np.where(ordinal, 0, -b * length), np.reshape(extras, (-1, len(table))), slopes
-    )
+def _factor_form(items: Items, intercepts: dict[str, Array], covariance: Array) -> dict[str, Array]:
+    family, slopes = items.family, items.slopes
+    if family.link not in OGIVE or "adjacent" in family.kinds:
+        raise GlmmirtError(
+            "Only binary and graded items with a logit or probit link have a factor form."
+        )
+    common = np.einsum("di,de,ei->i", slopes, covariance, slopes)
+    sd = np.sqrt(OGIVE[family.link] ** 2 + common)
+    loadings = numbered("loading", slopes * np.sqrt(np.diag(covariance))[:, None] / sd)
+    return loadings | _locations("threshold", intercepts, sd) | {"communality": common / sd**2}
 
 
-def from_mirt(table: pd.DataFrame, kind: str) -> pd.DataFrame:
-    """mirt's slope-intercept columns in the "irt" form."""
-    slopes, steps = _read(table, "a"), _read(table, "d")
-    if not len(slopes) or not (len(steps) or "d" in table):
-        raise GlmmirtError("mirt's table has the slope a1, and the intercept d or d1, d2, ...")
-    if kind == "adjacent":
-        steps = np.diff(steps, axis=0, prepend=0)
-    length = _length(slopes)
-    found = _numbered("a", slopes) | _numbered("b", -steps / length, always=True)
-    if "d" in table:
-        found["b"] = -_numbers(table, "d", np.nan) / length
-    return pd.DataFrame(
-        found | {"c": _numbers(table, "g", 0.0), "d": _numbers(table, "u", 1.0)}, table.index
-    )
-
-
-def as_table(
-    found: dict[str, Array], items: Items, labels: pd.Index, traits: list[str], scale: float
-) -> pd.DataFrame:
-    """Columns as a frame that remembers what `ItemBank` needs to read it back."""
-    table, family = pd.DataFrame(found, labels), items.family
-    table.attrs = {"link": family.link, "D": scale, "traits": traits}
+def as_table(found: dict[str, Array], items: Items, labels: Labels, scale: float) -> pd.DataFrame:
+    """Columns as a frame that remembers, in plain data, what `ItemBank` needs to read it back."""
+    table, family = pd.DataFrame(found, labels.items.copy()), items.family
+    table.attrs = {
+        "link": family.link,
+        "D": scale,
+        "traits": list(labels.traits),
+        "columns": dict(labels.columns),
+        "codings": {key: [c.labels, c.also_last] for key, c in labels.codings.items()},
+    }
     if len(family.kinds) > 1:
         table["family"] = items.kinds
     else:

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from numbers import Real
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from glmmirt.arrays import Array
+from glmmirt.arrays import Array, Matrix
+from glmmirt.errors import GlmmirtError
+from glmmirt.estimators.paths import LATTICE_DIMS
 from glmmirt.likelihood.adaptive import Adaptive
 from glmmirt.likelihood.grid import Unsuitable, settled
 from glmmirt.likelihood.laplace import Laplace
@@ -26,7 +31,20 @@ class Answers:
     person: Array
     item: Array
     y: Array
-    persons: int
+    n_items: Array  # of each person, with any answers that are left out for telling nothing
+
+
+def require_method(method: str) -> None:
+    """Refuse a scoring method that does not exist."""
+    if str(method).upper() != "EAP":
+        raise GlmmirtError(f"There is no scoring method {method!r}. Choose EAP.")
+
+
+def tails_of(level: float) -> Array:
+    """The probabilities below the two ends of a central interval."""
+    if not isinstance(level, Real) or not 0 < level < 1:
+        raise GlmmirtError(f"level must lie between 0 and 1, not {level!r}.")
+    return np.array([1 - level, 1 + level]) / 2
 
 
 def posterior_moments(
@@ -35,29 +53,21 @@ def posterior_moments(
     """Each person's posterior mean and SD (dimensions x persons) under a normal prior."""
     values, vectors = np.linalg.eigh(covariance)
     root, dims = vectors * np.sqrt(np.maximum(values, 0)), len(mean)
-    theta = np.tile(mean[:, None], answers.persons)
-    sd = np.tile(np.sqrt(np.diag(covariance))[:, None], answers.persons)
-    answered = np.bincount(answers.person, minlength=answers.persons) > 0
+    persons = answers.n_items.size
+    theta = np.tile(mean[:, None], persons)
+    sd = np.tile(np.sqrt(np.diag(covariance))[:, None], persons)
+    answered = np.bincount(answers.person, minlength=persons) > 0
     if not answered.any():
         return theta, sd
 
+    # With theta = mean + root u, the integrators see standard normal effects u.
     channels = [items.offset + mean @ items.slopes, *items.extras, *(root.T @ items.slopes)]
     constants = Quadratic.of([[(Form.constant(c), None)] for c in channels], items.offset.size, 1)
     level = Level((np.cumsum(answered) - 1)[answers.person], int(answered.sum()), dims)
     problem = Problem(
         items.family, answers.y, None, answers.item, constants, np.zeros(1, bool), (level,)
     )
-    phi = np.ones(1)
-    integrator: Lattice | Laplace
-    for build in [Lattice] * (dims <= 3) + [lambda p: Adaptive(p, None)]:
-        try:
-            integrator = settled(lambda k, b=build(problem): b.planned(phi, k), lambda r: r(phi)[0])  # type: ignore[misc,operator]
-            break
-        except Unsuitable:
-            continue
-    else:
-        integrator = Laplace(problem)
-    u, of_u = integrator.moments(phi)
+    u, of_u = _moments(problem, dims)
     count = level.count
     blocks = [
         [of_u[i * count :, j * count :].diagonal()[:count] for j in range(dims)]
@@ -68,16 +78,27 @@ def posterior_moments(
     return theta, sd
 
 
+def _moments(problem: Problem, dims: int) -> tuple[Array, Matrix]:
+    """The posterior mean and covariance of u, by the most accurate integrator that suits."""
+    phi = np.ones(1)
+    if dims <= LATTICE_DIMS:
+        with suppress(Unsuitable):
+            lattice = settled(partial(Lattice(problem).planned, phi), lambda rule: rule(phi)[0])
+            return lattice.moments(phi)
+    with suppress(Unsuitable):
+        adaptive = settled(partial(Adaptive(problem, None).planned, phi), lambda rule: rule(phi)[0])
+        return adaptive.moments(phi)
+    return Laplace(problem).moments(phi)
+
+
 def score_table(
     theta: Array, se: Array, traits: Sequence[str], persons: pd.Index, n_items: Array, level: float
 ) -> pd.DataFrame:
     """Estimates with their errors and normal intervals. Several traits lend their names."""
-    columns, reach = {}, special.ndtri((1 + level) / 2) * se
+    columns, reach = {}, special.ndtri(tails_of(level)[1]) * se
     for d, trait in enumerate(traits):
-        names = ["theta", "se", "lower", "upper"]
-        if len(traits) > 1:
-            names = [trait, *(f"{trait}_{name}" for name in names[1:])]
-        columns |= dict(
-            zip(names, (theta[d], se[d], theta[d] - reach[d], theta[d] + reach[d]), strict=True)
-        )
+        name, prefix = (trait, f"{trait}_") if len(traits) > 1 else ("theta", "")
+        columns[name], columns[f"{prefix}se"] = theta[d], se[d]
+        columns[f"{prefix}lower"] = theta[d] - reach[d]
+        columns[f"{prefix}upper"] = theta[d] + reach[d]
     return pd.DataFrame(columns | {"n_items": n_items}, index=persons)
