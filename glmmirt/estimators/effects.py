@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import linalg, sparse
@@ -40,32 +41,44 @@ class Effects:
 
 def _conditional(objective: Objective, x: Array, covariance: bool = True) -> Effects:
     """The effects as the objective's integrator sees them."""
-    layout, design = objective.layout, objective.layout.design
-    inner = [term for term in design.terms if term not in layout.outer]
+    layout = objective.layout
+    inner = [term for term in layout.design.terms if term not in layout.outer]
     own, size = places(inner, layout.sample, layout.u_at)
-    h = objective.find_mode(x) if isinstance(objective, OuterLaplace) else None
+    information = objective.find_mode(x) if isinstance(objective, OuterLaplace) else None
     phi = objective.phi(x)[0]
-    to_effects = layout.effects_matrix(phi, own, size)
     if not covariance and isinstance(objective.integrator, Laplace):
         u, of_u = objective.integrator.mode(phi)[0].u, None
     else:
         u, of_u = objective.integrator.moments(phi)
+    to_effects = layout.effects_matrix(phi, own, size)
     filled = to_effects @ u[: to_effects.shape[1]]
     filled[: layout.u_at] = phi[: layout.u_at]
-    total = sparse.csr_array((size, size))
+
+    total = _zeros(size)
     if covariance and inner:
-        # An effect that no row touches keeps its prior, so start from that.
-        theta, priors = objective.parameters.theta(x), [sparse.csr_array((layout.u_at,) * 2)]
-        for term in inner:
-            factor, count = design.factor(term, theta), layout.sample.units(term.group).count
-            priors.append(sparse.kron(sparse.eye_array(count), sparse.csr_array(factor @ factor.T)))
-        learnt = of_u - sparse.eye_array(u.size)
-        total = sparse.block_diag(priors, format="csr") + to_effects @ learnt @ to_effects.T
-    if covariance and h is not None and isinstance(objective, OuterLaplace):
-        b = objective.effects.jacobian(phi)[:, layout.u_at :]
-        blocks = [(layout.outer_at,) * 2, b @ linalg.inv(h) @ b.T, (size - layout.u_at,) * 2]
-        total = total + sparse.block_diag(list(map(sparse.csr_array, blocks)), format="csr")
+        # An effect that no row touches keeps its prior, so add to that what the data changed.
+        change = of_u - sparse.eye_array(u.size)
+        total = _prior_covariance(objective, x, inner) + to_effects @ change @ to_effects.T
+    if covariance and isinstance(objective, OuterLaplace):
+        to_outer = objective.effects.jacobian(phi)[:, layout.u_at :]
+        of_outer = to_outer @ linalg.inv(information) @ to_outer.T
+        before, after = _zeros(layout.outer_at), _zeros(size - layout.u_at)
+        total = total + sparse.block_diag([before, sparse.csr_array(of_outer), after], format="csr")
     return Effects(filled, {**layout.outer, **own}, total)
+
+
+def _zeros(size: int) -> Matrix:
+    return sparse.csr_array((size, size))
+
+
+def _prior_covariance(objective: Objective, x: Array, terms: list[RandomTerm]) -> Matrix:
+    """The covariance of these terms' effects, which follow the coefficients in phi."""
+    layout, theta = objective.layout, objective.parameters.theta(x)
+    blocks = [_zeros(layout.u_at)]
+    for term in terms:
+        factor, count = layout.design.factor(term, theta), layout.sample.units(term.group).count
+        blocks.append(sparse.kron(sparse.eye_array(count), sparse.csr_array(factor @ factor.T)))
+    return sparse.block_diag(blocks, format="csr")
 
 
 def _of_items(compiled: Compiled, estimate: Estimate) -> Objective:
@@ -94,7 +107,8 @@ def sensitivity(compiled: Compiled, estimate: Estimate, terms: tuple[RandomTerm,
     """The derivative of these terms' modes in the free parameters."""
     objective, x = _of_items(compiled, estimate), estimate.x
     steps = 1e-4 / compiled.parameters.scale[compiled.parameters.free]
-    centre, *moved = (_conditional(objective, x + s, False).of(terms) for s in [0, *np.diag(steps)])
+    centre = _conditional(objective, x, covariance=False).of(terms)
+    moved = [_conditional(objective, x + s, covariance=False).of(terms) for s in np.diag(steps)]
     return (np.reshape(moved, (x.size, centre.size)) - centre).T / steps
 
 
@@ -107,7 +121,7 @@ def posterior_means(compiled: Compiled, x: Array, data: Data) -> tuple[Effects, 
         try:
             objective = objective_for(compiled, path, data)
             if objective.checks_itself:
-                objective = settled(lambda k, o=objective: o.planned(x, k), lambda o: o.value(x))  # type: ignore[misc]
+                objective = settled(partial(objective.planned, x), lambda rule: rule.value(x))
             return _conditional(objective, x), path
         except Unsuitable:
             continue

@@ -8,13 +8,15 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from glmmirt.arrays import Array, combine
+from glmmirt.arrays import Array
 from glmmirt.data.labels import label
 from glmmirt.errors import listing
 from glmmirt.estimators.paths import LATTICE_DIMS
 from glmmirt.formula.identify import is_discrete
 from glmmirt.formula.parameters import STEEPEST
 from glmmirt.formula.pieces import BASE
+from glmmirt.formula.sample import Sample
+from glmmirt.formula.syntax import Node
 from glmmirt.likelihood.grid import tolerance
 from glmmirt.results.solution import Solution
 
@@ -28,12 +30,26 @@ def warnings_of(solution: Solution) -> Iterator[str]:
             "left to gain. Simplify the model, or give priors= or start=."
         )
     if abs(estimate.error) >= tolerance(estimate.loglik):
-        yield f"The integral is inexact: the finest nodes still moved the log-likelihood by {estimate.error:.2g}."
+        yield (
+            "The integral is inexact: the finest nodes still moved the log-likelihood by "
+            f"{estimate.error:.2g}."
+        )
 
 
 def findings(solution: Solution) -> tuple[str, ...]:
     """All findings, the gravest first."""
-    checks = (warnings_of, _separation, _boundaries, _held, _formula, _design)
+    checks = (
+        warnings_of,
+        _constant_items,
+        _separation,
+        _singular,
+        _bounds,
+        _unidentified,
+        _held,
+        _formula,
+        _approximation,
+        _linkage,
+    )
     return tuple(text for check in checks for text in check(solution))
 
 
@@ -42,13 +58,9 @@ def identification(solution: Solution) -> list[str]:
     parameters = solution.compiled.parameters
     wording = {"location": "0", "scale": "1", "rotation": "0 (before rotation)"}
     lines = [
-        f"{listing(names)} = {value}"
+        f"{_names(solution, held)} = {value}"
         for reason, value in wording.items()
-        if (
-            names := [
-                parameters.names[k] for k, why in sorted(parameters.held.items()) if why == reason
-            ]
-        )
+        if (held := _held_for(solution, reason)).size
     ]
     if "sum" in parameters.held.values():
         lines.append("each set of thresholds sums to 0")
@@ -61,128 +73,156 @@ def _names(solution: Solution, chosen: Array) -> str:
     return listing(np.array(solution.compiled.parameters.names, object)[chosen])
 
 
+def _held_for(solution: Solution, reason: str) -> Array:
+    held = solution.compiled.parameters.held
+    return np.array(sorted(k for k, why in held.items() if why == reason), np.intp)
+
+
+def _constant_items(solution: Solution) -> Iterator[str]:
+    design, constant = solution.compiled.design, solution.constant_items
+    if design.roles.item is not None and constant.any():
+        items = listing(design.sample.labels((design.roles.item,))[constant])
+        yield (
+            f"Everyone gave the same response to {items}. The difficulty is infinite, and the "
+            "other estimates are as if it were left out."
+        )
+
+
 def _separation(solution: Solution) -> Iterator[str]:
-    compiled, design = solution.compiled, solution.compiled.design
-    if compiled.separation is None:
+    """The separated cells, but for those of constant items."""
+    design, separation = solution.compiled.design, solution.compiled.separation
+    if separation is None:
         return
-    sample, rows, item = design.sample, compiled.separation.rows, design.roles.item
-    if item is not None:
-        items = sample.units((item,))
-        constant = np.bincount(items.index, ~rows) == 0
-        if constant.any():
-            yield (
-                f"Everyone gave the same response to {listing(sample.labels((item,))[constant])}. The "
-                "difficulty is infinite, and the other estimates are as if it were left out."
-            )
-        rows = rows & ~constant[items.index]
-    if rows.any():
-        nodes = dict.fromkeys(
-            n for p in design.pieces(BASE) if is_discrete(p, sample) for n in p.nodes
-        )
-        first = sample.cells(nodes).first
-
-        def describe(row: int) -> str:
-            parts = []
-            for node in nodes:
-                values, levels = sample.values(node), sample.variable(node).levels
-                own = levels[values.codes[row]] if levels else label(sample.number(node)[row])
-                parts.append(f"{node.text} = {own}")
-            return f"({', '.join(parts)})"
-
-        yield (
-            f"Separation: all responses are the same in {listing(map(describe, first[rows[first]]), 4)}. "
-            f"So {_names(solution, solution.direction != 0)} is infinite, and has no Wald test."
-        )
-
-
-def _boundaries(solution: Solution) -> Iterator[str]:
-    parameters, estimate, reported = (
-        solution.compiled.parameters,
-        solution.estimate,
-        solution.reported,
+    sample, rows = design.sample, separation.rows
+    if design.roles.item is not None:
+        rows = rows & ~solution.constant_items[sample.units((design.roles.item,)).index]
+    if not rows.any():
+        return
+    discrete = [piece for piece in design.pieces(BASE) if is_discrete(piece, sample)]
+    nodes = list(dict.fromkeys(node for piece in discrete for node in piece.nodes))
+    first = sample.cells(nodes).first
+    cells = listing((_cell(sample, nodes, row) for row in first[rows[first]]), 4)
+    yield (
+        f"Separation: all responses are the same in {cells}. "
+        f"So {_names(solution, solution.direction != 0)} is infinite, and has no Wald test."
     )
-    kinds = parameters.kinds
-    free = np.isin(np.arange(kinds.size), parameters.free)
-    if (zero := reported.boundary & free & (kinds == "sd")).any():
+
+
+def _cell(sample: Sample, nodes: list[Node], row: int) -> str:
+    parts = []
+    for node in nodes:
+        values, levels = sample.values(node), sample.variable(node).levels
+        code = values.codes[row]
+        if levels:
+            parts.append(f"{node.text} = {levels[code]}")
+        elif values.numbers is not None:
+            parts.append(f"{node.text} = {' '.join(map(label, values.numbers[code]))}")
+    return f"({', '.join(parts)})"
+
+
+def _singular(solution: Solution) -> Iterator[str]:
+    parameters, reported = solution.compiled.parameters, solution.reported
+    reached = reported.boundary & np.isin(np.arange(parameters.size), parameters.free)
+    if (zero := reached & (parameters.kinds == "sd")).any():
         yield f"Singular fit: {_names(solution, zero)} is 0, on the boundary."
-    if (full := reported.boundary & free & (kinds == "cor") & np.isfinite(reported.values)).any():
-        yield f"Singular fit: the effects are perfectly correlated, on the boundary, in {_names(solution, full)}."
-    bound, flat = (
-        abs(parameters.matrix) @ marked > 0 for marked in (estimate.bound, estimate.flat)
-    )
-    for kind, text in (("lower", "c = 0"), ("upper", "d = 1")):
-        if (own := bound & (kinds == kind)).any():
-            yield f"On the bound {text}, with no standard error: {_names(solution, own)}."
-    if (steep := bound & ~parameters.probability).any():
-        yield f"On the bound of {STEEPEST:g} for a standardised slope, with no standard error: {_names(solution, steep)}."
-    if (loose := flat & ~reported.boundary & (kinds != "density")).any():
+    if (perfect := reached & (parameters.kinds == "cor") & np.isfinite(reported.values)).any():
         yield (
-            f"Not identified by these data, with no standard error: {_names(solution, loose)}. "
+            "Singular fit: the effects are perfectly correlated, on the boundary, in "
+            f"{_names(solution, perfect)}."
+        )
+
+
+def _bounds(solution: Solution) -> Iterator[str]:
+    parameters = solution.compiled.parameters
+    bound = solution.depending_on(solution.estimate.bound)
+    reached = {
+        "c = 0": bound & (parameters.kinds == "lower"),
+        "d = 1": bound & (parameters.kinds == "upper"),
+        f"of {STEEPEST:g} for a standardised slope": bound & ~parameters.probability,
+    }
+    for text, chosen in reached.items():
+        if chosen.any():
+            yield f"On the bound {text}, with no standard error: {_names(solution, chosen)}."
+
+
+def _unidentified(solution: Solution) -> Iterator[str]:
+    flat = solution.depending_on(solution.estimate.flat) & ~solution.reported.boundary
+    flat &= solution.compiled.parameters.kinds != "density"
+    if flat.any():
+        yield (
+            f"Not identified by these data, with no standard error: {_names(solution, flat)}. "
             "The likelihood is flat there, as under separation or when a slope is near 0."
         )
 
 
 def _held(solution: Solution) -> Iterator[str]:
-    held = solution.compiled.parameters.held
-    if aliased := sorted(k for k, reason in held.items() if reason == "aliased"):
-        yield f"Dropped, as aliased with other terms: {_names(solution, np.array(aliased))}."
-    uninformed = np.array(
-        sorted(k for k, reason in held.items() if reason == "covariance"), np.intp
-    )
-    if (zero := uninformed[solution.theta[uninformed] == 0]).size:
-        yield f"The data cannot inform {_names(solution, zero)}: it is held at 0, and not counted in df."
-    if (one := uninformed[solution.theta[uninformed] != 0]).size:
+    if (aliased := _held_for(solution, "aliased")).size:
+        yield f"Dropped, as aliased with other terms: {_names(solution, aliased)}."
+    uninformed = _held_for(solution, "covariance")
+    at_zero = solution.theta[uninformed] == 0
+    if at_zero.any():
         yield (
-            f"The data cannot tell {_names(solution, one)} from the variances: it is held at 1 or -1, "
-            "and not counted in df. For one variance in each group g, write diag(0 + g | id)."
+            f"The data cannot inform {_names(solution, uninformed[at_zero])}: it is held at 0, "
+            "and not counted in df."
+        )
+    if not at_zero.all():
+        yield (
+            f"The data cannot tell {_names(solution, uninformed[~at_zero])} from the variances: "
+            "it is held at 1 or -1, and not counted in df. For one variance in each group g, "
+            "write diag(0 + g | id)."
         )
 
 
 def _formula(solution: Solution) -> Iterator[str]:
-    compiled, design = solution.compiled, solution.compiled.design
+    design = solution.compiled.design
     item, sample = design.roles.item, design.sample
     as_term = any(item in piece.nodes for piece in design.start)
     if item is not None and as_term and sample.variable(item).levels is None:
-        yield f"'{item.value}' holds numbers, so it has one slope, as in R. For a difficulty each, write factor({item.text})."
+        yield (
+            f"'{item.value}' holds numbers, so it has one slope, as in R. For a difficulty each, "
+            f"write factor({item.text})."
+        )
     for term in design.terms:
         if term.bar.split and any(sample.variable(node).levels for node in term.nodes):
             yield (
                 f"As in lme4, || leaves the levels of a factor correlated in {term.bar.node.text}. "
                 "For independent ones, write diag(... | ...)."
             )
-    if (
-        compiled.request.method == "mml"
-        and solution.estimate.path.kind == "laplace"
-        and design.terms
-    ):
+
+
+def _approximation(solution: Solution) -> Iterator[str]:
+    compiled = solution.compiled
+    fell_back = compiled.request.method == "mml" and solution.estimate.path.kind == "laplace"
+    if fell_back and compiled.design.terms:
         yield (
-            f"The persons' effects are too many for quadrature (over {LATTICE_DIMS} dimensions, or 2 "
-            "beside random items), so this fit uses Laplace's approximation, which shrinks variances "
-            "when each effect has few responses."
+            f"The persons' effects are too many for quadrature (over {LATTICE_DIMS} dimensions, "
+            "or 2 beside random items), so this fit uses Laplace's approximation, which shrinks "
+            "variances when each effect has few responses."
         )
 
 
-def _design(solution: Solution) -> Iterator[str]:
-    design = solution.compiled.design
-    if design.roles.item is None or design.roles.person is None:
+def _linkage(solution: Solution) -> Iterator[str]:
+    """Persons who meet an item twice, and items that no person connects."""
+    roles, sample = solution.compiled.design.roles, solution.compiled.design.sample
+    if roles.item is None or roles.person is None:
         return
-    sample = design.sample
-    persons, items = sample.units(design.roles.person), sample.units((design.roles.item,))
-    pairs = combine([(persons.index, persons.count), (items.index, items.count)], sample.size)[1]
+    persons, items = sample.units(roles.person), sample.units((roles.item,))
+    pairs = persons.split((items.index, items.count)).count
     if pairs < sample.size:
-        yield f"{sample.size - pairs:,} rows repeat a person and item. They are kept, as further responses."
-    if pairs < persons.count * items.count:
-        one_each = items.index[persons.first][
-            persons.index
-        ]  # links each item to one of its person's
-        links = sparse.coo_array(
-            (np.ones(sample.size, bool), (one_each, items.index)), (items.count,) * 2
+        yield (
+            f"{sample.size - pairs:,} rows repeat a person and item. They are kept, as further "
+            "responses."
         )
-        count, part = connected_components(links)
-        if count > 1:
-            labels = sample.labels((design.roles.item,))
-            parts = listing((f"({listing(labels[part == k], 3)})" for k in range(count)), 4)
-            yield (
-                f"The items fall into {count} sets that no person links: {parts}. They share a scale "
-                "only if the persons who took them come from equal populations."
-            )
+    if pairs == persons.count * items.count:
+        return
+    # Linking each item to its person's first connects all of that person's items.
+    edges = items.index[persons.first][persons.index], items.index
+    links = sparse.coo_array((np.ones(sample.size, bool), edges), (items.count, items.count))
+    count, part = connected_components(links)
+    if count > 1:
+        labels = sample.labels((roles.item,))
+        parts = listing((f"({listing(labels[part == k], 3)})" for k in range(count)), 4)
+        yield (
+            f"The items fall into {count} sets that no person links: {parts}. They share a scale "
+            "only if the persons who took them come from equal populations."
+        )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -13,18 +13,22 @@ import pandas as pd
 
 from glmmirt.errors import GlmmirtError, GlmmirtWarning, nearest
 from glmmirt.estimators.marginal import fit_marginal
-from glmmirt.formula.compiler import compile_model
+from glmmirt.formula.compiler import Compiled, compile_model
 from glmmirt.formula.request import Request
-from glmmirt.formula.update import updated_formula
+from glmmirt.formula.update import left_sides, updated_formula
 from glmmirt.measurement.bank import ItemBank
-from glmmirt.measurement.scores import score_table
+from glmmirt.measurement.scores import require_method, score_table
 from glmmirt.progress import Progress
 from glmmirt.results import tables
 from glmmirt.results.findings import findings, warnings_of
 from glmmirt.results.item_table import FittedItems
 from glmmirt.results.person_scores import eap, persons_of
-from glmmirt.results.prediction import Rows, chosen_terms
+from glmmirt.results.prediction import predict
+from glmmirt.results.residuals import residuals
+from glmmirt.results.rows import Rows, chosen_terms, require_known
+from glmmirt.results.simulation import simulate
 from glmmirt.results.solution import Solution
+from glmmirt.results.summary import Summary
 from glmmirt.threads import one_core
 
 
@@ -63,8 +67,9 @@ class Fit:
     def nobs(self) -> int:
         """The number of rows used, each counted as often as `person_weights` says."""
         compiled = self._solution.compiled
-        counted = compiled.copies is not None and compiled.request.person_weights
-        return round(np.sum(compiled.copies)) if counted else compiled.design.sample.size
+        if compiled.copies is not None and compiled.request.person_weights:
+            return round(compiled.copies.sum())
+        return compiled.design.sample.size
 
     @property
     def aic(self) -> float:
@@ -86,6 +91,17 @@ class Fit:
     def diagnostics(self) -> tuple[str, ...]:
         """Findings in plain words; empty when there is nothing to say."""
         return findings(self._solution)
+
+    def summary(self, correlation: bool | None = None) -> Summary:
+        """The fit in the layout of lme4's summary. As there, the correlations of the fixed effects
+        are shown by default only for twelve or fewer."""
+        return Summary(self, brief=False, correlation=correlation)
+
+    def __repr__(self) -> str:
+        return repr(Summary(self, brief=True, correlation=False))
+
+    def _repr_html_(self) -> str:
+        return Summary(self, brief=True, correlation=False)._repr_html_()
 
     def tidy(self) -> pd.DataFrame:
         """One row for each parameter: `kind`, `estimate`, `se`, `z`, `p` and `status`.
@@ -115,21 +131,20 @@ class Fit:
 
     def coef(self) -> dict[str, pd.DataFrame]:
         """For each grouping, the fixed effects plus each level's random ones."""
-        return tables.ranef(self._solution, False, add_fixed=True)
+        return tables.coef(self._solution)
 
     def confint(
         self, parm: str | Sequence[str] | None = None, level: float = 0.95, method: str = "Wald"
     ) -> pd.DataFrame:
         """Wald intervals: for SDs on the log scale, and for correlations on Fisher's."""
-        if method.casefold() != "wald":
+        if str(method).casefold() != "wald":
             raise GlmmirtError(f"There is no method {method!r} for intervals. Choose Wald.")
         table = self.tidy()
-        chosen = (
-            list(table.index) if parm is None else [parm] if isinstance(parm, str) else list(parm)
-        )
-        for name in set(chosen) - set(table.index):
-            raise GlmmirtError(f"There is no parameter '{name}'.{nearest(name, table.index)}")
-        return tables.wald_intervals(table if parm is None else table.loc[chosen], level)
+        if parm is not None:
+            names = [str(name) for name in (parm if pd.api.types.is_list_like(parm) else [parm])]
+            _require_among(names, list(table.index), "parameter")
+            table = table.loc[names]
+        return tables.wald_intervals(table, level)
 
     def predict(
         self,
@@ -157,11 +172,26 @@ class Fit:
         marginal : bool
             Average over the effects that are not conditioned on, and do not set them to 0. With
             the default `re_form` those are the persons' and their clusters'.
+
+        Examples
+        --------
+        >>> import glmmirt as gi
+        >>> formula = "cbind(incidence, size - incidence) ~ period + (1 | herd)"
+        >>> fit = gi.glmer(formula, gi.datasets.cbpp())
+        >>> fit.predict(pd.DataFrame({"period": [2, 1]}), re_form="NA").round(2).tolist()
+        [-2.39, -1.4]
         """
         terms = chosen_terms(self._solution, re_form)
         if marginal and re_form is None:
             terms = [term for term in terms if term.side == "crossed"]
-        return Rows(self._solution, data, terms, allow_new_levels).predict(type, marginal)
+        if data is None:
+            rows = Rows.own(self._solution, terms)
+        else:
+            rows = Rows.new(self._solution, data, terms, marginal)
+        if not allow_new_levels:
+            hint = " For population values, pass allow_new_levels=True."
+            require_known(self._solution, rows.sample, terms, hint)
+        return predict(rows, type, marginal)
 
     def fitted(self) -> pd.Series:
         """The mean response in each row, at the conditional modes."""
@@ -169,7 +199,7 @@ class Fit:
 
     def residuals(self, type: str = "deviance") -> pd.Series:
         """Deviance, "pearson" or "response" residuals, at the conditional modes."""
-        return Rows(self._solution, None, chosen_terms(self._solution, None)).residuals(type)
+        return residuals(self._solution, type)
 
     def simulate(self, nsim: int = 1, seed: Any = None, *, re_form: Any = False) -> pd.DataFrame:
         """New responses for the fit's rows, in the data's coding: columns `sim_1`, `sim_2`, ...
@@ -177,25 +207,16 @@ class Fit:
         Random effects are drawn afresh, but for those that `re_form` conditions on. A response
         with several trials is given as its number of successes.
         """
-        rows, rng = (
-            Rows(self._solution, None, chosen_terms(self._solution, re_form)),
-            np.random.default_rng(seed),
-        )
-        draws = {f"sim_{k + 1}": rows.as_answers(rows.draw(rng)) for k in range(nsim)}
-        return pd.DataFrame(draws, rows.index)
+        rows = Rows.own(self._solution, chosen_terms(self._solution, re_form))
+        return simulate(rows, nsim, seed)
 
     def update(self, formula: str | None = None, data: Any = None, **changes: Any) -> Fit:
         """Fit again with other arguments. In `formula` a dot is the old side: ". ~ . + gender"."""
         compiled = self._solution.compiled
         names = [field.name for field in fields(Request) if field.name not in ("irt", "formula")]
-        for name in changes.keys() - names:
-            raise GlmmirtError(f"There is no argument '{name}'.{nearest(name, names)}")
-        text = (
-            compiled.request.formula
-            if formula is None
-            else updated_formula(compiled.request.formula, formula)
-        )
-        request = replace(compiled.request, formula=text, **changes)
+        _require_among(changes, names, "argument")
+        request = compiled.request if formula is None else _with_formula(compiled, formula)
+        request = replace(request, **changes)
         return run(request, compiled.design.sample.table.frame if data is None else data)
 
     def item_params(
@@ -207,6 +228,9 @@ class Fit:
         at: Mapping[str, Any] | None = None,
     ) -> pd.DataFrame:
         """The items' parameters, each followed by its delta-method error in `<name>_se`.
+
+        Random items are at their conditional modes. Under Laplace's approximation those are lme4's,
+        found jointly with the persons', and on a short test lie closer together than `irt`'s.
 
         Parameters
         ----------
@@ -224,19 +248,41 @@ class Fit:
         return FittedItems(self._solution, at).table(form, D, standardize)
 
     def bank(self, *, at: Mapping[str, Any] | None = None) -> ItemBank:
-        """The items without the data. Its population is the reference group, or the one `at`."""
+        """The items without the data, less any whose parameters are infinite.
+
+        Its population is normal: the reference group, or the one `at`, in an average cluster.
+        """
         return FittedItems(self._solution, at).bank()
 
     def scores(self, data: Any = None, method: str = "EAP", *, level: float = 0.95) -> pd.DataFrame:
         """Each person's ability, in the data's order: `theta`, `se`, `lower`, `upper`, `n_items`.
 
         The prior is the person's own, with any covariates, group and school. With several traits
-        the columns are `<trait>`, `<trait>_se` and so on.
+        the columns are `<trait>`, `<trait>_se` and so on. In new data, a school's effect is
+        inferred from the pupils that it has there.
         """
-        if str(method).upper() != "EAP":
-            raise GlmmirtError(f"There is no scoring method {method!r}. Choose EAP.")
+        require_method(method)
         persons = persons_of(self._solution, data)
         traits = [dimension.name for dimension in self._solution.compiled.dimensions.all]
-        return score_table(
-            *eap(self._solution, persons), traits, persons.labels, persons.n_items, level
-        )
+        theta, se = eap(self._solution, persons)
+        return score_table(theta, se, traits, persons.labels, persons.n_items, level)
+
+
+def _require_among(names: Iterable[str], choices: list[str], what: str) -> None:
+    for name in names:
+        if name not in choices:
+            raise GlmmirtError(f"There is no {what} '{name}'.{nearest(name, choices)}")
+
+
+def _with_formula(compiled: Compiled, formula: str) -> Request:
+    """The request with its formula updated. A trait that `model=` wrote out can be changed too."""
+    request, design = compiled.request, compiled.design
+    if not isinstance(formula, str):
+        raise GlmmirtError("formula must be text, such as '. ~ . + x'. Give new data as data=.")
+    implied = left_sides(design.model.text) - left_sides(request.formula)
+    if implied & left_sides(formula):
+        if hasattr(request.model, "items"):
+            raise GlmmirtError("With a model for each item, update the response's formula only.")
+        family = request.family or design.family.kinds[0]
+        request = replace(request, formula=design.model.text, model=None, family=family)
+    return replace(request, formula=updated_formula(request.formula, formula))

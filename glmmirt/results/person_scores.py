@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmmirt.arrays import Array, representatives
+from glmmirt.arrays import Array
+from glmmirt.data.table import Table
 from glmmirt.errors import GlmmirtError, listing
 from glmmirt.estimators.effects import posterior_means
 from glmmirt.estimators.paths import Data, item_terms
+from glmmirt.families.family import ORDINAL
 from glmmirt.formula.compiler import open_table, person_copies
 from glmmirt.formula.response import Observed
-from glmmirt.formula.sample import Sample
-from glmmirt.formula.syntax import Node
-from glmmirt.results.prediction import require_known, separated_push
+from glmmirt.formula.sample import Group, Sample
+from glmmirt.results.rows import complete_rows, require_known
 from glmmirt.results.solution import Solution
 from glmmirt.threads import one_core
 
@@ -37,67 +38,74 @@ class Persons:
         return out
 
 
+def _person(solution: Solution) -> Group:
+    person = solution.compiled.design.roles.person
+    if person is None or not solution.compiled.dimensions.all:
+        raise GlmmirtError("Scores need a trait: a random term for persons, such as (1 | id).")
+    return person
+
+
 def persons_of(solution: Solution, data: Any) -> Persons:
     """The fit's persons, or those of new data. One without answers has a row of no weight."""
-    compiled, design = solution.compiled, solution.compiled.design
-    person = design.roles.person
-    if person is None or not compiled.dimensions.all:
-        raise GlmmirtError("Scores need a trait: a random term for persons, such as (1 | id).")
-    table = (
-        design.sample.table if data is None else open_table(data, design.model, compiled.request)
-    )
-    vocabulary = design.sample.vocabulary
-
-    def rows_with(nodes: list[Node]) -> Array:
-        complete = table.complete(column for node in nodes for column in node.columns)
-        return np.ones(table.rows, bool) if complete is None else complete
-
-    def sample_of(rows: Array) -> Sample:
-        if data is None and rows.sum() == design.sample.size and rows[design.sample.rows].all():
-            return design.sample
-        return Sample(table, None if rows.all() else np.flatnonzero(rows), vocabulary)
-
-    named = rows_with(list(person))
-    usable = named & rows_with(design.model.variables + design.nodes())
-    answered = usable & rows_with([design.model.response])
+    compiled, design, person = solution.compiled, solution.compiled.design, _person(solution)
+    table = design.sample.table
+    if data is not None:
+        table = open_table(data, design.model, compiled.request)
+    named = complete_rows(table, person)
+    usable = named & complete_rows(table, design.model.variables + design.nodes())
+    if data is None and usable.sum() > design.sample.size:  # rows that the fit left out
+        usable[usable] = _seen(solution, np.flatnonzero(usable))
+    answered = usable & complete_rows(table, [design.model.response])
     if data is None and design.response.weights:
         answered &= table[design.response.weights].codes >= 0
     if not usable.any():
-        raise GlmmirtError(
-            "No row has a person and all the model's variables, so none can be scored."
-        )
-    everyone = sample_of(named)
-    units = everyone.units(person)
-    who = np.full(table.rows, -1)
-    who[named] = units.index
-    n_items = np.bincount(who[answered], minlength=units.count)
+        raise GlmmirtError("No row has a person and all the model's variables, so none is scored.")
+
+    labels, who = _in_data_order(_sample(solution, table, named), person)
+    n_items = np.bincount(who[answered], minlength=len(labels))
     idle = np.flatnonzero(usable & (n_items[who] == 0))
-    if data is None:  # one whose group has no answers at all has no prior
-        idle = idle[_seen(solution, idle)]
     rows = answered.copy()
     rows[idle[np.unique(who[idle], return_index=True)[1]]] = True
-    sample = sample_of(rows)
-    observed = _responses(solution, sample, answered[rows])
+    sample = _sample(solution, table, rows)
+    position = who[rows][sample.units(person).first]
+    return Persons(labels, _to_score(solution, sample, answered[rows]), position, n_items)
 
-    known = item_terms(compiled)
-    require_known(solution, sample, known)
+
+def _sample(solution: Solution, table: Table, chosen: Array) -> Sample:
+    """The chosen rows: the fit's own sample where possible, since it has been read already."""
+    own = solution.compiled.design.sample
+    if table is own.table and chosen.sum() == own.size and chosen[own.rows].all():
+        return own
+    return Sample(table, None if chosen.all() else np.flatnonzero(chosen), own.vocabulary)
+
+
+def _in_data_order(sample: Sample, person: Group) -> tuple[pd.Index, Array]:
+    """The persons as they first appear, and the position there of each table row's; -1 if none."""
+    units = sample.units(person)
     order = np.argsort(units.first)
-    own = sample.units(person)
-    position = np.argsort(order)[who[rows][representatives(own.index, own.count)]]
-    copies = person_copies(compiled.request, design.roles, sample)
+    who = np.full(sample.table.rows, -1)
+    who[sample.rows] = np.argsort(order)[units.index]
+    return sample.labels(person)[order], who
+
+
+def _to_score(solution: Solution, sample: Sample, answered: Array) -> Data:
+    """The rows to integrate over, with the effects of random items at their modes."""
+    compiled, design = solution.compiled, solution.compiled.design
+    observed, known = _responses(solution, sample, answered), item_terms(compiled)
+    require_known(solution, sample, known)
+    # A person's weight bears on scores only through what it says about a cluster.
     clustered = any(term.side == "cluster" for term in design.terms)
-    effects = solution.modes.of(known) if known else None
-    scored = Data(sample, observed, copies if clustered else None, known, effects)
-    return Persons(everyone.labels(person)[order], scored, position, n_items[order])
+    copies = person_copies(compiled.request, design.roles, sample) if clustered else None
+    return Data(sample, observed, copies, known, solution.modes.of(known) if known else None)
 
 
 def _seen(solution: Solution, rows: Array) -> Array:
     """Which of these rows of the fit's table have only levels that the fit has."""
     sample, seen = solution.compiled.design.sample, np.ones(rows.size, bool)
-    for node in solution.compiled.design.nodes() if rows.size else ():
-        for name in node.columns if sample.variable(node).levels else ():
-            column = sample.table[name]
-            seen &= column.values.isin(sample.column(name).values)[column.codes[rows]]
+    factors = [node for node in solution.compiled.design.nodes() if sample.variable(node).levels]
+    for name in {name for node in factors for name in node.columns}:
+        column = sample.table[name]
+        seen &= column.values.isin(sample.column(name).values)[column.codes[rows]]
     return seen
 
 
@@ -106,50 +114,44 @@ def _responses(solution: Solution, sample: Sample, answered: Array) -> Observed:
     compiled, design = solution.compiled, solution.compiled.design
     if sample is design.sample:
         return compiled.fitted
-    rows, y, weights = np.arange(sample.size), np.zeros(sample.size), answered * 1.0
+    y, weights = np.zeros(sample.size), answered.astype(float)
     if answered.any():
-        read = design.response.read(
-            sample if answered.all() else sample.take(np.flatnonzero(answered))
-        )
-        y[answered], weights[answered] = read.y, 1.0 if read.weights is None else read.weights
-    ignored = ~answered | (separated_push(solution, sample, rows) != 0)
+        with_answers = sample if answered.all() else sample.take(np.flatnonzero(answered))
+        read = design.response.read(with_answers)
+        y[answered] = read.y
+        weights[answered] = 1.0 if read.weights is None else read.weights
+    ignored = ~answered | (solution.infinite_sign(sample) != 0)
     if design.thresholds is not None:
-        sets = design.thresholds.set_of(sample, rows)
-        counts = design.thresholds.counts
-        ignored |= ((counts > 0).sum(1) == 1)[sets]
-        binary = (np.array(design.thresholds.kinds) == "binomial")[sets]
-        if (unseen := ~ignored & ~binary & (counts[sets, y.astype(np.intp)] == 0)).any():
-            labels = design.response.codings["ordered"].labels
-            item = design.roles.item
-            where = (
-                ""
-                if item is None
-                else f" to {listing(sample.labels((item,))[np.unique(sample.units((item,)).index[unseen])])}"
-            )
-            raise GlmmirtError(
-                f"The response {listing(labels[int(k)] for k in np.unique(y[unseen]))}{where} did "
-                "not occur in the fit's data, so the fit gives it no probability."
-            )
-        y = np.where(ignored & ~binary, counts.argmax(1)[sets], y)
+        sets = design.thresholds.set_of(sample, np.arange(sample.size))
+        occurred = design.thresholds.counts > 0
+        ordinal = np.isin(design.thresholds.kinds, ORDINAL)[sets]
+        ignored |= ordinal & (occurred.sum(1) == 1)[sets]
+        unseen = ordinal & ~ignored & ~occurred[sets, y.astype(np.intp)]
+        if unseen.any():
+            raise _unseen_response(solution, sample, y, unseen)
+        # Even a row of no weight needs a response that is possible, as 0 * log 0 is undefined.
+        y = np.where(ordinal & ignored, occurred.argmax(1)[sets], y)
     return Observed(y, None if (weights == 1).all() else weights).ignoring(ignored)
+
+
+def _unseen_response(solution: Solution, sample: Sample, y: Array, rows: Array) -> GlmmirtError:
+    design = solution.compiled.design
+    labels = design.response.codings["ordered"].labels
+    text = listing(labels[int(k)] for k in np.unique(y[rows]))
+    if design.roles.item is not None and sample.has(item := (design.roles.item,)):
+        text += f" to {listing(sample.labels(item)[np.unique(sample.units(item).index[rows])])}"
+    return GlmmirtError(
+        f"The response {text} did not occur in the fit's data, so the fit gives it no probability."
+    )
 
 
 def eap(solution: Solution, persons: Persons) -> tuple[Array, Array]:
     """The posterior mean and SD of each dimension for each person."""
-    compiled, dimensions, sample = (
-        solution.compiled,
-        solution.compiled.dimensions,
-        persons.data.sample,
-    )
+    compiled, sample = replace(solution.compiled, priors=[]), persons.data.sample
     with one_core():
-        effects, path = posterior_means(
-            replace(compiled, priors=[]), solution.estimate.x, persons.data
-        )
-    assert compiled.design.roles.person is not None
-    rows, pieces = (
-        sample.units(compiled.design.roles.person).first,
-        set(dimensions.along) - path.shifted,
-    )
+        effects, path = posterior_means(compiled, solution.estimate.x, persons.data)
+    dimensions, rows = compiled.dimensions, sample.units(_person(solution)).first
+    pieces = set(dimensions.along) - path.shifted  # the effects include the shifted ones already
     mean, variance = [], []
     for d in range(len(dimensions.all)):
         form = dimensions.theta(d, sample, rows, effects.places, pieces).matrix(effects.phi.size)

@@ -2,31 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse, special
 
 from glmmirt.arrays import Array, Matrix
 from glmmirt.estimators.effects import Effects, conditional_modes
 from glmmirt.estimators.estimate import Estimate
 from glmmirt.formula.compiler import Compiled
-from glmmirt.likelihood.coefficients import STEP
+from glmmirt.formula.design import Outer
+from glmmirt.formula.pieces import BASE
+from glmmirt.formula.random_terms import RandomTerm
+from glmmirt.formula.sample import Sample
+from glmmirt.results.reported import Reported, rescaled
 from glmmirt.threads import one_core
 
-SINGULAR = 1e-4  # as in lme4's isSingular
 HIDDEN = ("aliased", "structural", "location")  # reasons for which a coefficient is not shown
-
-
-@dataclass(frozen=True)
-class Reported:
-    """The parameters on the scales that users read: SDs, correlations, logits of asymptotes."""
-
-    values: Array
-    jacobian: Matrix  # in the free parameters
-    boundary: Array  # SDs of 0, and correlations that are 1 or mean nothing
-    undefined: Array  # which have no standard error
 
 
 @dataclass(frozen=True)
@@ -47,11 +40,40 @@ class Solution:
         separation = self.compiled.separation
         return np.zeros(self.theta.size) if separation is None else separation.direction
 
+    def infinite_sign(self, sample: Sample) -> Array:
+        """1 or -1 in the rows whose predictor is infinite, and 0 elsewhere."""
+        if not self.direction.any():
+            return np.zeros(sample.size)
+        base = self.compiled.design.form(BASE, sample, np.arange(sample.size), {})
+        along = base(np.r_[0, self.direction])
+        return np.where(np.abs(along) > 1e-6, np.sign(along), 0)
+
+    @cached_property
+    def constant_items(self) -> Array:
+        """Which items all persons answered alike, so that they told nothing."""
+        design, separation = self.compiled.design, self.compiled.separation
+        if design.roles.item is None:
+            return np.zeros(0, bool)
+        items = design.sample.units((design.roles.item,))
+        if separation is None:
+            return np.zeros(items.count, bool)
+        return np.bincount(items.index, ~separation.rows) == 0
+
     @cached_property
     def modes(self) -> Effects:
         """The conditional modes of the random effects."""
         with one_core():
             return conditional_modes(self.compiled, self.estimate)
+
+    def given(self, terms: Collection[RandomTerm]) -> tuple[Array, Outer]:
+        """Coefficients that hold the modes of these terms, and the terms' places among them."""
+        if not terms:
+            return self.compiled.design.coefficients()(self.theta)[0], {}
+        return self.modes.phi, {term: self.modes.places[term] for term in terms}
+
+    def depending_on(self, marked: Array) -> Array:
+        """Which of theta's entries move with the marked free parameters."""
+        return abs(self.compiled.parameters.matrix) @ marked > 0
 
     def unreliable(self, jacobian: Matrix) -> Array:
         """Which functions depend on a parameter that is on a bound or is not identified."""
@@ -63,46 +85,14 @@ class Solution:
 
     @cached_property
     def reported(self) -> Reported:
-        """See `Reported`."""
-        parameters, theta = self.compiled.parameters, self.theta
-        values, slope, boundary = theta.copy(), np.ones(theta.size), np.zeros(theta.size, bool)
-        p = theta[parameters.probability]
-        values[parameters.probability] = special.logit(p)
-        slope[parameters.probability] = 1 / np.maximum(p * (1 - p), 1e-300)
-        entries = []
-        for *_, block in self.compiled.design.blocks:
-            factor, (i, j) = block.stepped(theta), np.tril_indices(block.dims, -1)
-            scale = parameters.scale[block.index[: block.dims]]
-            zero = np.sqrt((factor[0].real ** 2).sum(1)) * scale < SINGULAR
-            covariance = factor @ factor.swapaxes(1, 2)
-            sd = np.sqrt(np.where(zero, 1, np.einsum("kii->ki", covariance)))
-            both = np.c_[sd, covariance[:, i, j] / (sd[:, i] * sd[:, j])]
-            empty = np.r_[zero, zero[i] | zero[j]]
-            values[block.index] = np.where(
-                empty, np.r_[0 * zero, np.full(i.size, np.nan)], both[0].real
-            )
-            own = np.linalg.solve(block.transform, factor[0].real)
-            dependent = np.abs(np.diag(own)) * scale < SINGULAR
-            boundary[block.index] = empty | np.r_[0 * zero, dependent[i]].astype(bool)
-            slope[block.index] = 0
-            entries.append(
-                (
-                    both.imag.ravel() / STEP,
-                    np.tile(block.index, len(both)),
-                    np.repeat(block.index, len(both)),
-                )
-            )
-        entries.append((slope, np.arange(theta.size), np.arange(theta.size)))
-        data, row, column = map(np.concatenate, zip(*entries, strict=True))
-        data[np.abs(data) < 1e-13] = 0
-        jacobian = sparse.csr_array((data, (row, column)), (theta.size,) * 2) @ parameters.matrix
-
-        lost = [k for hold in self.compiled.lost for k in (hold.parameter, *hold.partners)]
-        values[lost] = np.nan
-        values[self.direction != 0] = np.inf * self.direction[self.direction != 0]
-        return Reported(
-            values, jacobian, boundary, boundary | self.unreliable(jacobian) | ~np.isfinite(values)
-        )
+        """The parameters on the scales that users read."""
+        values, jacobian, boundary = rescaled(self.compiled, self.theta)
+        for hold in self.compiled.lost:
+            values[[hold.parameter, *hold.partners]] = np.nan
+        infinite = self.direction != 0
+        values[infinite] = np.inf * self.direction[infinite]
+        undefined = boundary | self.unreliable(jacobian) | ~np.isfinite(values)
+        return Reported(values, jacobian, boundary, undefined)
 
     @cached_property
     def shown(self) -> Array:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from glmmirt.arrays import Array, dense
-from glmmirt.errors import GlmmirtError
 from glmmirt.formula.random_terms import RandomTerm
 from glmmirt.formula.sample import group_name
+from glmmirt.measurement.scores import tails_of
 from glmmirt.results.solution import Solution
 
 COEFFICIENTS = ("threshold", "base", "slope", "trait", "lower", "upper")
@@ -27,26 +29,30 @@ def tidy(solution: Solution) -> pd.DataFrame:
     variance = solution.variances(reported.jacobian)
     se = np.sqrt(np.where(reported.undefined | ~(variance > 0), np.nan, variance))
     z = np.where(np.isin(parameters.kinds, COEFFICIENTS), reported.values / se, np.nan)
-    status = np.full(parameters.size, "free", object)
-    status[list(parameters.held)] = [
-        STATUS.get(reason, "free") for reason in parameters.held.values()
-    ]
-    status[(status == "fixed") & parameters.varying] = "tied"
-    moves = np.isin(status, ("free", "tied"))
-    status[moves & reported.undefined] = "unidentified"
-    status[moves & (reported.boundary | (abs(parameters.matrix) @ solution.estimate.bound > 0))] = (
-        "bound"
-    )
-    status[solution.direction != 0] = "infinite"
     columns = {
         "kind": [KINDS.get(kind, kind) for kind in parameters.kinds],
         "estimate": reported.values,
         "se": se,
         "z": z,
         "p": 2 * special.ndtr(-np.abs(z)),
-        "status": status,
+        "status": _status(solution),
     }
     return pd.DataFrame(columns, pd.Index(parameters.names, name="term")).iloc[solution.shown]
+
+
+def _status(solution: Solution) -> Array:
+    """How each parameter came by its value."""
+    parameters, reported = solution.compiled.parameters, solution.reported
+    status = np.full(parameters.size, "free", object)
+    for k, reason in parameters.held.items():
+        status[k] = STATUS.get(reason, "free")
+    status[(status == "fixed") & parameters.varying] = "tied"
+    estimated = np.isin(status, ("free", "tied"))
+    on_bound = reported.boundary | solution.depending_on(solution.estimate.bound)
+    status[estimated & reported.undefined] = "unidentified"
+    status[estimated & on_bound] = "bound"
+    status[solution.direction != 0] = "infinite"
+    return status
 
 
 def coefficients(solution: Solution) -> tuple[Array, pd.Index]:
@@ -69,15 +75,14 @@ def vcov(solution: Solution, full: bool) -> pd.DataFrame:
 
 def wald_intervals(table: pd.DataFrame, level: float) -> pd.DataFrame:
     """Normal intervals: for an SD on the log scale, and for a correlation on Fisher's."""
-    if not 0 < level < 1:
-        raise GlmmirtError(f"level must lie between 0 and 1, not {level}.")
-    tails = np.array([1 - level, 1 + level]) / 2
+    tails = tails_of(level)
     value, kind = table["estimate"].to_numpy()[:, None], table["kind"].to_numpy()[:, None]
     reach = table["se"].to_numpy()[:, None] * special.ndtri(tails)
     with np.errstate(all="ignore"):  # each formula is kept only for its own kind
-        sd, cor = value * np.exp(reach / value), np.tanh(np.arctanh(value) + reach / (1 - value**2))
+        sd = value * np.exp(reach / value)
+        cor = np.tanh(np.arctanh(value) + reach / (1 - value**2))
     ends = np.select([kind == "sd", kind == "cor"], [sd, cor], value + reach)
-    return pd.DataFrame(ends, table.index, [f"{100 * tail:.3g} %" for tail in tails])
+    return pd.DataFrame(ends, table.index, [f"{100 * tail:.6g} %" for tail in tails])
 
 
 def in_lme4_order(solution: Solution) -> list[RandomTerm]:
@@ -92,32 +97,50 @@ def varcorr(solution: Solution) -> dict[str, pd.DataFrame]:
     for term in in_lme4_order(solution):
         factor = design.factor(term, solution.theta)
         for owner, columns, block in design.blocks:
-            if owner is term:
+            if owner is term:  # an SD that is reported as 0 is exactly 0 here too
                 factor[columns] *= solution.reported.values[block.index[: block.dims], None] > 0
         found[term.name] = pd.DataFrame(factor @ factor.T, term.columns, term.columns)
     return found
 
 
-def ranef(solution: Solution, cond_sd: bool, add_fixed: bool = False) -> dict[str, pd.DataFrame]:
-    """Each grouping's modes or, with `add_fixed`, its coefficients."""
-    design, modes = solution.compiled.design, solution.modes
-    sd = np.sqrt(np.maximum(modes.covariance.diagonal(), 0))
+def _modes(solution: Solution) -> Iterator[tuple[str, pd.Index, str, str, Array]]:
+    """For each column of each term: its grouping, the levels in R's order, its name, its name as
+    a fixed effect, and where its effects are among the modes."""
+    design = solution.compiled.design
+    for term in in_lme4_order(solution):
+        order = design.sample.level_order(term.group)
+        levels = design.sample.labels(term.group)[order]
+        as_fixed = [design.prefix(piece.target) + n for piece in term.pieces for n in piece.names]
+        positions = solution.modes.positions(term)[order].T
+        for column in zip(term.columns, as_fixed, positions, strict=True):
+            yield group_name(term.group), levels, *column
+
+
+def ranef(solution: Solution, cond_sd: bool) -> dict[str, pd.DataFrame]:
+    """Each grouping's modes, each followed by its conditional SD if that is asked for."""
+    modes = solution.modes
+    shown = {"": modes.phi}
+    if cond_sd:
+        shown["_sd"] = np.sqrt(np.maximum(modes.covariance.diagonal(), 0))
+    found: dict[str, pd.DataFrame] = {}
+    for group, levels, name, as_fixed, at in _modes(solution):
+        table = found.setdefault(group, pd.DataFrame(index=levels))
+        name = as_fixed if name in table else name  # two traits may each have an intercept
+        for suffix, values in shown.items():
+            table.insert(table.shape[1], name + suffix, values[at], allow_duplicates=True)
+    return found
+
+
+def coef(solution: Solution) -> dict[str, pd.DataFrame]:
+    """Each grouping's modes plus the fixed effects. As in lme4, those without one come first."""
     own, names = coefficients(solution)
     found: dict[str, pd.DataFrame] = {}
-    for term in in_lme4_order(solution):
-        order, name = design.sample.level_order(term.group), group_name(term.group)
-        index, at = design.sample.labels(term.group)[order], modes.positions(term)[order]
-        if name not in found:
-            fixed = np.tile(solution.reported.values[own], (len(index), 1)) if add_fixed else None
-            found[name] = pd.DataFrame(fixed, index, names if add_fixed else None)
-        table = found[name]
-        as_fixed = [design.prefix(piece.target) + n for piece in term.pieces for n in piece.names]
-        for k, column in enumerate(term.columns):
-            if add_fixed:
-                table[as_fixed[k]] = table.get(as_fixed[k], 0) + modes.phi[at[:, k]]
-                continue
-            column = as_fixed[k] if column in table else column
-            table.insert(table.shape[1], column, modes.phi[at[:, k]], allow_duplicates=True)
-            if cond_sd:
-                table.insert(table.shape[1], f"{column}_sd", sd[at[:, k]], allow_duplicates=True)
+    for group, levels, _, name, at in _modes(solution):
+        if group not in found:
+            fixed = np.tile(solution.reported.values[own], (len(levels), 1))
+            found[group] = pd.DataFrame(fixed, levels, names)
+        table = found[group]
+        if name not in table:
+            table.insert(table.shape[1] - len(names), name, 0.0)
+        table[name] += solution.modes.phi[at]
     return found

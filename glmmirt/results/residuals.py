@@ -1,0 +1,46 @@
+"""Residuals of the fit's own rows, where w is a row's weight or its number of trials.
+
+response   y - mu
+pearson    (y - mu) sqrt(w / V(mu))
+deviance   sign(y - mu) sqrt(2 w (log P(y | y) - log P(y | mu)))
+"""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from glmmirt.arrays import Array
+from glmmirt.errors import GlmmirtError, listing
+from glmmirt.families import Family
+from glmmirt.results.rows import Rows
+from glmmirt.results.solution import Solution
+
+KINDS = ("deviance", "pearson", "response")
+
+
+def residuals(solution: Solution, kind: str) -> pd.Series:
+    """One of `KINDS`, at the conditional modes."""
+    if kind not in KINDS:
+        raise GlmmirtError(f"type must be one of {listing(KINDS)}, not {kind!r}.")
+    design, observed = solution.compiled.design, solution.compiled.observed
+    rows = Rows.own(solution, design.terms)
+    y, x = observed.y, rows.channels()
+    weights = 1.0 if observed.weights is None else observed.weights
+    mean, variance = design.family.moments(x)
+    if kind == "response":
+        return rows.labelled(y - mean)
+    if kind == "pearson":  # a separated row has neither a residual nor a variance
+        return rows.labelled((y - mean) * np.sqrt(weights / np.maximum(variance, 1e-200)))
+    deviance = 2 * weights * (_saturated(design.family, y) - design.family.at(y, x).log_prob)
+    return rows.labelled(np.sign(y - mean) * np.sqrt(np.maximum(deviance, 0)))
+
+
+def _saturated(family: Family, y: Array) -> Array:
+    """log P(y) at a perfect fit, less the constants that the family leaves out too."""
+    if family.counts:
+        return special.xlogy(y, y) - y
+    if family.thresholds:
+        return np.zeros(y.size)
+    return special.xlogy(y, y) + special.xlogy(1 - y, 1 - y)
