@@ -19,7 +19,7 @@ from glmmirt.formula.identify import Hold
 from glmmirt.formula.parameters import CONSTANT, Parameters
 from glmmirt.formula.pieces import BASE, Target
 
-FAR = 0.9  # mean^2 / mean square, which puts the mean three SDs from 0
+FAR = 0.7  # mean^2 / mean square, which puts the mean 1.5 SDs from 0
 
 
 @dataclass(frozen=True)

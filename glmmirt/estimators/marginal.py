@@ -26,6 +26,7 @@ from glmmirt.likelihood.grid import REFINEMENTS, Unsuitable, tolerance
 from glmmirt.progress import Progress
 
 NEAR = 1e-6  # a decrement at which the information is as good as at the maximum
+FEW_ROWS = 30_000
 CONVERGED = 1e-4  # estimates are then within a hundredth of a standard error
 
 
@@ -49,8 +50,7 @@ def _along_first_path(compiled: Compiled, progress: Progress) -> Estimate:
     for path in paths:
         try:
             objective = objective_for(compiled, path, Data.of(compiled))
-            dims = sum(sum(tier.widths) for tier in objective.layout.tiers)
-            if path == Path("adaptive") and dims > LATTICE_DIMS:
+            if path == Path("adaptive") and objective.layout.dims > LATTICE_DIMS:
                 continue  # a rule fine enough to check would take minutes
             if request.sampling_weights and path.outer:
                 continue
@@ -72,7 +72,9 @@ def _search(objective: Objective) -> Search:
 
 
 def _maximise(objective: Objective, path: Path, x: Array, progress: Progress) -> Estimate:
-    refinement = 0
+    # Among few persons the errors of second derivatives do not average out, and nodes are cheap.
+    layout = objective.layout
+    refinement = int(layout.dims == 1 and layout.sample.size < FEW_ROWS and not path.outer)
     pairs: Pairs = []
     guide = Metric(lambda x: objective.metric(x))  # of whichever nodes are current
     objective = objective.planned(x, 0)

@@ -111,7 +111,7 @@ def objective_for(compiled: Compiled, path: Path, data: Data) -> Objective:
         return Objective(compiled, layout, Adaptive(problem, path.points), data.effects)
 
     cluster = layout.tiers.pop() if path.linked else None
-    dims = sum(sum(tier.widths) for tier in layout.tiers)
+    dims = layout.dims
     most = LATTICE_DIMS - bool(path.outer and all(term.additive for term in path.outer))
     if not nested or len(layout.tiers) not in (1, 2) or dims > most:
         raise Unsuitable

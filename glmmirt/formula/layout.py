@@ -91,6 +91,11 @@ class Layout:
         }
         self.tiers = self._tiers(self._slots())
 
+    @property
+    def dims(self) -> int:
+        """The effects that one row depends on, less the outer ones."""
+        return sum(sum(tier.widths) for tier in self.tiers)
+
     def pruned(self, form: Form) -> Form:
         """A form less the coefficients that are fixed at 0."""
         return Form(form.index, np.where(self._zero[form.index], 0.0, form.value))
