@@ -14,6 +14,7 @@ from functools import cache
 from threading import current_thread
 from typing import Any, TypeVar
 
+import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
 
@@ -24,6 +25,9 @@ Result = TypeVar("Result")
 @cache
 def _blas() -> tuple[Any, int]:
     """The BLAS libraries, and the number of threads that the user's settings allow them."""
+    # glibc returns each large temporary to the system, and pays in page faults for the next, until
+    # it has seen a block this big freed. The block is never touched, so it costs nothing.
+    np.empty(4_000_000)
     controller = ThreadpoolController().select(user_api="blas")
     return controller, min((library["num_threads"] for library in controller.info()), default=1)
 

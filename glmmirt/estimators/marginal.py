@@ -76,7 +76,7 @@ def _maximise(objective: Objective, path: Path, x: Array, progress: Progress) ->
     layout = objective.layout
     refinement = int(layout.dims == 1 and layout.sample.size < FEW_ROWS and not path.outer)
     pairs: Pairs = []
-    guide = Metric(lambda x: objective.metric(x))  # of whichever nodes are current
+    guide = Metric(lambda at: objective.metric(at))  # of whichever nodes are current
     objective = objective.planned(x, 0)
     at = _search(objective).at(x)
     if not np.isfinite(at.value):
@@ -145,7 +145,7 @@ def _finish(objective: Objective, at: Position, metric: Array) -> tuple[Position
                 return new, information, metric
             new = uphill
         at = oriented(objective, new)
-        metric = objective.metric(at.x)
+        metric = objective.metric(at)
     return at, information, metric
 
 

@@ -98,13 +98,17 @@ class Objective:
             return lattice_metric(self.integrator, phi, self.basis(slopes))
         return self.integrator.metric(phi, self.basis(slopes))
 
-    def metric(self, x: Array) -> Array:
+    def metric(self, at: Position) -> Array:
         """A cheap approximation to the information."""
-        total, free = self._data_metric(x), self.parameters.free
+        x, free = at.x, self.parameters.free
+        total = self._data_metric(x)
         if self.compiled.priors:
             total = total + dense(self.log_prior(x)[3])
         # The approximation vanishes with an SD or a slope, where the true curvature need not.
         total[np.diag_indices_from(total)] += 0.1 / self.parameters.stride[free] ** 2
+        # An SD enters through its square, which adds curvature -g / sd when the SD is too large.
+        sds = np.flatnonzero((self.parameters.kinds[free] == "sd") & (x * at.gradient < 0))
+        total[sds, sds] -= 1.25 * at.gradient[sds] / x[sds]
         return total
 
     def information(self, at: Position, inside: Array, metric: Array) -> Array:

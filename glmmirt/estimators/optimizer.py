@@ -56,17 +56,18 @@ class Metric:
     """A stand-in for minus the Hessian: a matrix, or a function that is asked again, less and less
     often, while the search still gains much."""
 
-    def __init__(self, source: Callable[[Array], Array] | Array) -> None:
+    def __init__(self, source: Callable[[Position], Array] | Array) -> None:
         self.source, self.matrix = source, np.zeros((0, 0)) if callable(source) else source
         self._value, self._age, self._wait = -np.inf, 0, 0
         self._root: tuple[Array, Array] | None = None
 
-    def refresh(self, at: Position) -> None:
-        """Take the metric afresh, if it is due."""
+    def refresh(self, at: Position) -> bool:
+        """Take the metric afresh if it is due, and say whether it was."""
         self._age += 1
         if callable(self.source) and at.value - self._value > 3 and self._age > self._wait:
             self._wait = 2 * self._wait + (self._value > -np.inf)
-            self.matrix, self._root, self._value, self._age = self.source(at.x), None, at.value, 0
+            self.matrix, self._root, self._value, self._age = self.source(at), None, at.value, 0
+        return self._age == 0
 
     def root(self, free: Array) -> Array:
         """The square root of the part in these coordinates."""
@@ -103,7 +104,8 @@ class Search:
         """Climb until the decrement is below `tolerance`. A later run may take over `pairs`."""
         pairs = [] if pairs is None else pairs
         for step in range(steps + 1):
-            metric.refresh(at)
+            if metric.refresh(at):
+                pairs.clear()  # they were measured too far from here
             direction = self._direction(at, metric, pairs)
             at = replace(at, direction=direction)
             if at.decrement < tolerance or step == steps:

@@ -20,7 +20,7 @@ from scipy import linalg, sparse
 
 from glmmirt.arrays import Array, Matrix, dense, inverse_from_root
 from glmmirt.estimators.objective import Objective
-from glmmirt.estimators.optimizer import Metric, Search
+from glmmirt.estimators.optimizer import Metric, Position, Search
 from glmmirt.formula.compiler import Compiled
 from glmmirt.formula.layout import Layout
 from glmmirt.likelihood.information import Louis, has_louis
@@ -85,8 +85,8 @@ class OuterLaplace(Objective):
         """Move `u` to the mode, and return H there."""
         search = Search(lambda u: self._joint(x, u)[::2], stride=3.0)
 
-        def rough(u: Array) -> Array:
-            phi = self.phi(x, u)[0]
+        def rough(at: Position) -> Array:
+            phi = self.phi(x, at.x)[0]
             return (
                 lattice_metric(self.integrator, phi, self._through(phi, self.into_u))
                 + self.identity

@@ -98,7 +98,7 @@ def test_lattice_gradient_and_information(small, case):
     assert path.kind == "lattice"
     assert not path.outer
     check_gradient(objective, x)
-    at, metric = Position(x, *objective(x)), objective.metric(x)
+    metric = objective.metric(at := Position(x, *objective(x)))
     assert np.linalg.eigvalsh(metric)[0] > 0
     information = objective.information(at, np.ones(x.size, bool), metric)
     direction = np.random.default_rng(2).normal(size=x.size)
