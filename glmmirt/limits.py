@@ -44,3 +44,6 @@ MAX_NODES = 100_000
 
 #: Those nodes times the rows of the data.
 MAX_NODE_WORK = 5_000_000_000
+
+#: Bytes that a fit is estimated to need, beside the data.
+MAX_MEMORY = 32_000_000_000

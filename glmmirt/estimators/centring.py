@@ -29,7 +29,7 @@ class Centre:
     trait: str
     hold: Hold
     means: Array  # on theta
-    variances: Array
+    spread: Array  # variance / mean square; 1 for other parameters
 
 
 def centres(compiled: Compiled) -> list[Centre]:
@@ -52,7 +52,8 @@ def centres(compiled: Compiled) -> list[Centre]:
                 x = x.matrix(1 + parameters.size)[:, 1:]
                 means, squares = x.mean(0), (x * x).mean(0)
                 if (means**2 > FAR * squares).any():
-                    found.append(Centre(trait, hold, means, squares - means**2))
+                    spread = np.maximum(1 - means**2 / np.maximum(squares, 1e-300), 1e-16)
+                    found.append(Centre(trait, hold, means, spread))
     return found
 
 
@@ -67,8 +68,9 @@ def centred(compiled: Compiled, found: list[Centre]) -> Compiled:
             new.define(k, {CONSTANT: base[k], **dict(others)}, reason)
     for k, means in ties.items():
         new.define(k, {j: -means[j] for j in np.flatnonzero(means).tolist()}, "location")
+    new.scale, new.anchored_slope = old.scale, old.anchored_slope
     for centre in found:
-        new.scale = np.where(centre.variances > 0, np.abs(centre.variances) ** 0.5, new.scale)
+        new.scale = new.scale * np.sqrt(centre.spread)
     return replace(compiled, parameters=new)
 
 

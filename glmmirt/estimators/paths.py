@@ -16,13 +16,16 @@ from glmmirt.formula.random_terms import RandomTerm
 from glmmirt.formula.response import Observed
 from glmmirt.formula.sample import Sample
 from glmmirt.formula.shift import shiftable, shifted_prior
+from glmmirt.formula.tiers import chained, folded
 from glmmirt.likelihood.adaptive import Adaptive
 from glmmirt.likelihood.grid import Unsuitable
 from glmmirt.likelihood.laplace import Laplace
 from glmmirt.likelihood.lattice import Lattice
 from glmmirt.likelihood.problem import Prior
+from glmmirt.limits import MAX_CROSSED, MAX_MEMORY
 
 LATTICE_DIMS = 3
+MOST_OUTER = 4000  # effects that Laplace integrates around the lattice; their information is dense
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ def accurate_paths(compiled: Compiled, known: tuple[RandomTerm, ...] = ()) -> It
 
 def objective_for(compiled: Compiled, path: Path, data: Data) -> Objective:
     """Lay the model out for a path. Raises `Unsuitable` if it does not have the structure."""
-    design, request = compiled.design, compiled.request
+    design = compiled.design
     layout = Layout(design, compiled.parameters, data.sample, path.outer, data.known, path.shifted)
     for term in design.terms:
         if not term.additive and term not in layout.outer:
@@ -91,39 +94,81 @@ def objective_for(compiled: Compiled, path: Path, data: Data) -> Objective:
                 f"lattice: at most {LATTICE_DIMS} dimensions, and no continuous covariate that "
                 "varies within persons."
             )
-    person = design.roles.person
-    persons = data.sample.units(person) if person and data.copies is not None else None
-    chain = layout.arrange(persons, single=path.kind == "adaptive")
-    nested = chain == len(layout.tiers)
-    if path.kind == "laplace":
-        problem = layout.problem(data.observed, chain, data.copies)
-        return Objective(compiled, layout, Laplace(problem), data.effects)
+    if path.kind == "lattice":
+        lattice = _lattice(compiled, layout, path, data)
+        return (OuterLaplace if path.outer else Objective)(compiled, layout, lattice, data.effects)
     if path.kind == "adaptive":
-        if not nested and path.points is not None:
-            raise GlmmirtError(
-                "nAGQ > 1 needs the effects in small independent sets, but those of "
-                f"{listing(term.name for term in design.terms)} are crossed, or too many. Use "
-                "nAGQ=1, or irt(), which integrates such models accurately."
-            )
-        if not nested:
-            raise Unsuitable
-        problem = layout.problem(data.observed, 1, data.copies)
-        return Objective(compiled, layout, Adaptive(problem, path.points), data.effects)
+        return Objective(compiled, layout, _adaptive(layout, path, data), data.effects)
+    chain = _chain(layout, data)
+    _require_room(layout, chain)
+    problem = layout.problem(data.observed, chain, data.copies)
+    return Objective(compiled, layout, Laplace(problem), data.effects)
 
+
+def _chain(layout: Layout, data: Data) -> int:
+    """Put the nested tiers first, and count them."""
+    person = layout.design.roles.person
+    persons = data.sample.units(person) if person and data.copies is not None else None
+    chain, crossed = chained(layout.tiers, persons)
+    layout.tiers = chain + crossed
+    return len(chain)
+
+
+def _require_room(layout: Layout, chain: int) -> None:
+    """Refuse, before anything large is made, a model whose Laplace step would not fit."""
+    if not layout.tiers:
+        return
+    nested, crossed = layout.tiers[:chain], layout.tiers[chain:]
+    outside = sum(tier.units.count * tier.dims for tier in crossed)
+    depth, dims = sum(tier.dims for tier in nested), layout.dims
+    by_row = 12 * (dims + len(layout.design.family.extras) + 2) + 5 * dims * (dims - depth)
+    numbers = by_row * layout.sample.size + 5 * depth**2 * nested[0].units.count + 4 * outside**2
+    if outside > MAX_CROSSED:
+        tier = max(crossed, key=lambda tier: tier.units.count * tier.dims)
+        fault = (
+            f"{outside:,} random effects are crossed with the largest grouping factor; the limit "
+            f"is {MAX_CROSSED:,}. Drop this term, or fit parts of the data."
+        )
+    elif 8 * numbers > MAX_MEMORY:
+        tier = max(layout.tiers, key=lambda tier: tier.dims)
+        fault = (
+            f"With this term the fit would need about {8 * numbers / 1e9:,.0f} GB; the limit is "
+            f"{MAX_MEMORY / 1e9:.0f}. For a factor x write diag(x | g) or (1 | g:x)."
+        )
+    else:
+        return
+    raise layout.design.blocks[tier.slots[0].blocks[0]][0].bar.node.error(fault)
+
+
+def _adaptive(layout: Layout, path: Path, data: Data) -> Adaptive:
+    if layout.tiers:
+        layout.tiers = folded(layout.tiers, layout.tiers[-1])
+    if len(layout.tiers) > 1:
+        if path.points is None:
+            raise Unsuitable
+        raise GlmmirtError(
+            "nAGQ > 1 needs the effects in small independent sets, but those of "
+            f"{listing(term.name for term in layout.design.terms)} are crossed, or too many. Use "
+            "nAGQ=1, or irt(), which integrates such models accurately."
+        )
+    _require_room(layout, 1)
+    return Adaptive(layout.problem(data.observed, 1, data.copies), path.points)
+
+
+def _lattice(compiled: Compiled, layout: Layout, path: Path, data: Data) -> Lattice:
+    density = compiled.design.density
+    if _chain(layout, data) < len(layout.tiers) or layout.size - layout.u_at > MOST_OUTER:
+        raise Unsuitable
     cluster = layout.tiers.pop() if path.linked else None
-    dims = layout.dims
-    most = LATTICE_DIMS - bool(path.outer and all(term.additive for term in path.outer))
-    if not nested or len(layout.tiers) not in (1, 2) or dims > most:
+    # Each further level multiplies the work. Only random slopes, which have no other way, may
+    # have a third dimension inside Laplace.
+    most = LATTICE_DIMS - bool(cluster or (path.outer and all(t.additive for t in path.outer)))
+    if len(layout.tiers) not in (1, 2) or layout.dims > (1 if density else most):
         raise Unsuitable
-    if cluster is not None and (sum(cluster.widths) > 2 or dims > 2):
+    if cluster is not None and cluster.dims > 2:
         raise Unsuitable
-    if design.density is not None and dims > 1:
-        raise Unsuitable
-    if layout.size - layout.u_at > 4000:  # their information is dense
-        raise Unsuitable
-    prior = Prior(density=design.density)
+    prior = Prior(density=density)
     if path.shifted:
         prior = shifted_prior(compiled.dimensions, layout, cluster)
     problem = layout.problem(data.observed, len(layout.tiers), data.copies)
-    lattice = Lattice(problem, prior, pool=request.sampling_weights is None)
-    return (OuterLaplace if path.outer else Objective)(compiled, layout, lattice, data.effects)
+    return Lattice(problem, prior, pool=compiled.request.sampling_weights is None)

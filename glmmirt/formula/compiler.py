@@ -18,7 +18,7 @@ from glmmirt.families.family import ORDINAL
 from glmmirt.formula import constraints
 from glmmirt.formula.design import Design
 from glmmirt.formula.dimensions import Dimensions
-from glmmirt.formula.identify import Hold, identify
+from glmmirt.formula.identify import Hold, identify, require_enough_patterns
 from glmmirt.formula.model import ASYMPTOTES, Model, name, read_model
 from glmmirt.formula.parameters import Parameters
 from glmmirt.formula.priors import Prior, distribution
@@ -147,6 +147,9 @@ def _identified(
     single = request.irt and observed.weights is None and not design.family.counts
     holds = identify(design, parameters, observed, strict=single)
 
+    if single and not priors:
+        require_enough_patterns(design, parameters)
+
     # A prior keeps estimates finite, so there is then nothing to set aside.
     informed = any(parameters.kinds[k] == "base" for key in priors for k in names[key].parameters)
     separation = None if informed else find_separation(design, parameters, observed)
@@ -187,6 +190,7 @@ def _constrain(
     if hasattr(request.model, "items"):
         constraints.mixed_models(request, items, names)
     constraints.fix(fixed, names)
+    parameters.adopt_units(design)
     constraints.equate(equal, names)
     constraints.structural(design, parameters, request.irt)
 

@@ -12,6 +12,7 @@ or a rotation, which moves a trait's mean too, is never settled by holding that 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
@@ -59,6 +60,7 @@ def identify(
     holds = _aliased(design, parameters, observed, rows, strict)
     reasons = {hold.reason for hold in holds}
     if reasons <= {"location", "scale"}:
+        _refuse_second_scale(design, parameters, holds)
         return _apply(parameters, holds)
 
     if reasons & {"aliased", "covariance"}:
@@ -90,6 +92,42 @@ def _refuse_extra(parameters: Parameters, holds: list[Hold], strict: list[Hold])
                 f"{listing(names)}. A trait needs three items with free slopes, or two with a "
                 "common one. Tie the slopes with equal=, fix one with fixed=, or drop the term."
             )
+
+
+def _refuse_second_scale(design: Design, parameters: Parameters, holds: list[Hold]) -> None:
+    """One set of slopes has one scale. A second SD that it leaves open is not ours to choose."""
+    term_of = {k: term for term, _, block in design.blocks for k in block.index}
+    for first, second in combinations((hold for hold in holds if hold.reason == "scale"), 2):
+        shared = np.intersect1d(first.partners, second.partners)
+        terms = term_of[first.parameter], term_of[second.parameter]
+        same_trait = {p.target for p in terms[0].pieces} & {p.target for p in terms[1].pieces}
+        if terms[0] is not terms[1] and same_trait and "slope" in parameters.kinds[shared]:
+            one, other = (parameters.names[hold.parameter] for hold in (first, second))
+            raise terms[0].bar.node.error(
+                f"The model cannot be identified: with free slopes, {one} cannot be told from "
+                f"{other}. Testlets must be three or more; give two of them one variance, as in "
+                "(1 | id:testlet), or fix one with fixed=."
+            )
+
+
+def require_enough_patterns(design: Design, parameters: Parameters) -> None:
+    """Refuse more parameters than a short test has patterns of responses, as a 3PL of three items
+    has. Means and covariances cannot show this."""
+    sample, roles = design.sample, design.roles
+    if roles.item is None or roles.person is None or design.density is not None:
+        return
+    items = sample.units((roles.item,))
+    if items.count > 5 or not parameters.probability.any():
+        return
+    longest = np.bincount(sample.units(roles.person).index).max()
+    kinds = sample.cells(design.nodes()).count / items.count
+    patterns = kinds * ((max(design.family.thresholds, 1) + 1) ** min(int(longest), 30) - 1)
+    if longest >= items.count and parameters.free.size > patterns:
+        raise GlmmirtError(
+            f"The model cannot be identified: it has {parameters.free.size} parameters, and "
+            f"{items.count} items have only {patterns:.0f} free patterns of responses. Write "
+            "lower ~ 1 or lower = 0.25 for the asymptotes, or give them priors=."
+        )
 
 
 def _probe(design: Design, informative: Array | None) -> Array:

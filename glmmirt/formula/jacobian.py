@@ -16,6 +16,7 @@ from glmmirt.formula.layout import Layout
 from glmmirt.formula.parameters import Parameters
 from glmmirt.formula.response import Observed
 from glmmirt.formula.sample import Sample
+from glmmirt.formula.tiers import folded
 from glmmirt.likelihood.problem import Level
 from glmmirt.threads import all_cores
 
@@ -29,6 +30,12 @@ def jacobian_gram(
     """J'J in the free parameters. With `strict`, J leaves out each row's own variance."""
     outer = [term for term in design.terms if not term.additive]
     layout = Layout(design, parameters, sample, outer)
+    if design.roles.person is not None:  # a person's testlets share one covariance matrix
+        persons = sample.units(design.roles.person)
+        for tier in layout.tiers:
+            if tier.units.count == persons.count and tier.units.within(persons):
+                layout.tiers = folded(layout.tiers, tier)
+                break
     problem = layout.problem(observed, len(layout.tiers))
     phi, basis = _generic_point(layout, parameters)
     channels, jacobian = problem.channels(phi), problem.channels.jacobian(phi) @ basis

@@ -20,6 +20,7 @@ from glmmirt.formula.model import ASYMPTOTES
 from glmmirt.formula.pieces import column_squares
 
 STEEPEST = 20.0  # the bound on a standardised slope
+STRIDES = {"slope": 3.0, "sd": 1.0, "cor": 0.6, "lower": 2.0, "upper": 2.0, "density": 3.0}
 CONSTANT = -1  # the key of an equation's constant
 
 Equation = Mapping[int, float]  # the sum of coefficient * theta[key] is 0
@@ -39,16 +40,50 @@ class Parameters:
         self.empty = self.scale == 0
         self.scale[self.empty] = 1
 
-        kind = self.kinds
         own = [key for channel, key in enumerate(ASYMPTOTES, 1) if channel not in design.logistic]
-        self.probability = np.isin(kind, own)
-        limited = (kind == "slope") | (bounded & (kind == "sd"))
-        self.upper = np.where(limited, STEEPEST / self.scale, np.where(self.probability, 1, np.inf))
-        self.lower = np.where(self.probability, 0, -self.upper)
-        # The longest step of a search: quadratic models of these parameters do not reach far.
-        strides = {"slope": 3.0, "sd": 1.0, "cor": 0.6, "lower": 2.0, "upper": 2.0, "density": 3.0}
-        self.stride = np.array([strides.get(k, np.inf) for k in kind]) / self.scale
-        self.stride[self.probability] = 0.2
+        self.probability = np.isin(self.kinds, own)
+        self._limited = (self.kinds == "slope") | (bounded & (self.kinds == "sd"))
+        self.anchored_slope = 1.0  # a typical slope, in the units that any anchors give the traits
+
+    @property
+    def upper(self) -> Array:
+        """The upper bounds."""
+        return np.select([self._limited, self.probability], [STEEPEST / self.scale, 1], np.inf)
+
+    @property
+    def lower(self) -> Array:
+        """The lower bounds."""
+        return np.where(self.probability, 0, -self.upper)
+
+    @property
+    def stride(self) -> Array:
+        """The longest step of a search: quadratic models of some parameters do not reach far."""
+        strides = np.array([STRIDES.get(kind, np.inf) for kind in self.kinds]) / self.scale
+        return np.where(self.probability, 0.2, strides)
+
+    def adopt_units(self, design: Design) -> None:
+        """Follow anchors that turn the traits over, or put them on a scale such as T scores, so
+        that starts and bounds stay those of standardised slopes."""
+        sds = np.zeros(self.size, bool)
+        for term, _, block in design.blocks:
+            sds[block.index[: block.dims]] = term.pieces[0].target.kind == "trait"
+        slopes, anchors = self.kinds == "slope", ~self.varying & ~self.zero
+        sizes = self._affine[1] * self.scale
+        if (anchors & slopes).any():
+            slope = float(np.median(np.abs(own := sizes[anchors & slopes])))
+            sign = -1.0 if (own < 0).mean() > 0.5 else 1.0
+        elif (anchors & sds).any() and slopes.any():
+            slope, sign = 1 / float(sizes[anchors & sds].max()), 1.0
+        else:
+            return
+        slope = 1.0 if 1 / 4 < slope < 4 else slope
+        self.anchored_slope = sign * slope
+        self.scale[slopes] /= slope
+        self.scale[sds | (self.kinds == "trait")] *= slope
+
+    def pivot(self, equation: Equation) -> int:
+        """The parameter to solve for. Slopes stay free where possible, since they have bounds."""
+        return max(set(equation) - {CONSTANT}, key=lambda k: (self.kinds[k] != "slope", k))
 
     def reduce(self, equation: Equation) -> dict[int, float]:
         """An expression in terms of the free parameters alone."""
@@ -60,13 +95,13 @@ class Parameters:
         return {key: value for key, value in total.items() if abs(value) > least}
 
     def constrain(self, equation: Equation, reason: str, what: str) -> None:
-        """Add an equation. Slopes stay free where possible, since they have bounds."""
+        """Add an equation."""
         rest = self.reduce(equation)
         if not rest:
             return
         if set(rest) == {CONSTANT}:
             raise GlmmirtError(f"{what} contradicts the model or another constraint.")
-        pivot = max(set(rest) - {CONSTANT}, key=lambda k: (self.kinds[k] != "slope", k))
+        pivot = self.pivot(rest)
         factor = -1 / rest.pop(pivot)
         self.define(pivot, {key: value * factor for key, value in rest.items()}, reason)
 

@@ -12,10 +12,11 @@ import numpy as np
 
 from glmmirt.arrays import Array
 from glmmirt.formula.dimensions import Dimensions
-from glmmirt.formula.layout import Layout, Tier
+from glmmirt.formula.layout import Layout
 from glmmirt.formula.parameters import Parameters
 from glmmirt.formula.pieces import Piece
 from glmmirt.formula.sample import Partition
+from glmmirt.formula.tiers import Tier
 from glmmirt.likelihood.grid import Unsuitable
 from glmmirt.likelihood.problem import Level, Prior
 from glmmirt.likelihood.quadratic import Form, Product, Quadratic
