@@ -236,7 +236,7 @@ def cross_loadings(rng: Generator, n: int, k: int) -> Sample:
     )
 
 
-def testlets(rng: Generator, n: int, k: int, bifactor: bool = False) -> Sample:
+def three_testlets(rng: Generator, n: int, k: int, bifactor: bool = False) -> Sample:
     """Three testlets, with slopes of their own or with the general ones."""
     d, a = item_values(k)
     testlet = np.arange(k) % 3
@@ -338,8 +338,8 @@ DESIGNS = {
     "dif": Design(dif, 2000, 6),
     "dimensions": Design(dimensions, 2000, 8),
     "cross_loadings": Design(cross_loadings, 3000, 8),
-    "bifactor": Design(partial(testlets, bifactor=True), 10_000, 9),
-    "testlet": Design(testlets, 4000, 9),
+    "bifactor": Design(partial(three_testlets, bifactor=True), 10_000, 9),
+    "testlet": Design(three_testlets, 4000, 9),
     "random_slopes": Design(random_slopes, 250, 40),
     **{
         model.lower(): Design(partial(ordinal, model=model), 1000, 5)
