@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import linalg
 
@@ -47,9 +49,10 @@ def _along_first_path(compiled: Compiled, progress: Progress) -> Estimate:
     paths = list(accurate_paths(compiled))
     if request.method == "laplace":
         paths = [Path("laplace") if request.nAGQ == 1 else Path("adaptive", points=request.nAGQ)]
+    data = replace(Data.of(compiled), pool=request.sampling_weights is None)
     for path in paths:
         try:
-            objective = objective_for(compiled, path, Data.of(compiled))
+            objective = objective_for(compiled, path, data)
             if path == Path("adaptive") and objective.layout.dims > LATTICE_DIMS:
                 continue  # a rule fine enough to check would take minutes
             if request.sampling_weights and path.outer:

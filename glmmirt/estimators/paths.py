@@ -21,7 +21,8 @@ from glmmirt.likelihood.adaptive import Adaptive
 from glmmirt.likelihood.grid import Unsuitable
 from glmmirt.likelihood.laplace import Laplace
 from glmmirt.likelihood.lattice import Lattice
-from glmmirt.likelihood.problem import Prior
+from glmmirt.likelihood.pooling import pooled
+from glmmirt.likelihood.problem import Prior, Problem
 from glmmirt.limits import MAX_CROSSED, MAX_MEMORY
 
 LATTICE_DIMS = 3
@@ -48,6 +49,7 @@ class Data:
     copies: Array | None
     known: tuple[RandomTerm, ...] = ()  # terms whose effects are given
     effects: Array | None = None
+    pool: bool = False  # whether only the sum over units is wanted, and not each one's effects
 
     @classmethod
     def of(cls, compiled: Compiled) -> Data:
@@ -100,9 +102,7 @@ def objective_for(compiled: Compiled, path: Path, data: Data) -> Objective:
     if path.kind == "adaptive":
         return Objective(compiled, layout, _adaptive(layout, path, data), data.effects)
     chain = _chain(layout, data)
-    _require_room(layout, chain)
-    problem = layout.problem(data.observed, chain, data.copies)
-    return Objective(compiled, layout, Laplace(problem), data.effects)
+    return Objective(compiled, layout, Laplace(_problem(layout, chain, data)), data.effects)
 
 
 def _chain(layout: Layout, data: Data) -> int:
@@ -112,6 +112,13 @@ def _chain(layout: Layout, data: Data) -> int:
     chain, crossed = chained(layout.tiers, persons)
     layout.tiers = chain + crossed
     return len(chain)
+
+
+def _problem(layout: Layout, chain: int, data: Data) -> Problem:
+    """The arrays for an integrator that works row by row."""
+    _require_room(layout, chain)
+    problem = layout.problem(data.observed, chain, data.copies)
+    return pooled(problem) if data.pool else problem
 
 
 def _require_room(layout: Layout, chain: int) -> None:
@@ -151,8 +158,7 @@ def _adaptive(layout: Layout, path: Path, data: Data) -> Adaptive:
             f"{listing(term.name for term in layout.design.terms)} are crossed, or too many. Use "
             "nAGQ=1, or irt(), which integrates such models accurately."
         )
-    _require_room(layout, 1)
-    return Adaptive(layout.problem(data.observed, 1, data.copies), path.points)
+    return Adaptive(_problem(layout, 1, data), path.points)
 
 
 def _lattice(compiled: Compiled, layout: Layout, path: Path, data: Data) -> Lattice:

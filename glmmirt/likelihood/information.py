@@ -123,8 +123,11 @@ class Louis:
             total -= dense(basis.T @ (channels.curvature(sums.phi, gradient) @ basis))
         return total
 
-    def missing(self, lowest: int, highest: int) -> Array:
-        """What these degrees add to the second term: all but the highest, and the highest."""
+    def missing(self, lowest: int, highest: int, small: type = float) -> Array:
+        """What these degrees add to the second term: all but the highest, and the highest.
+
+        Degrees past the first are small, so their products may be taken in the type `small`.
+        """
         lattice, size = self.lattice, self.basis.shape[1]
         powers = [k for k in product(range(highest + 1), repeat=lattice.dims) if sum(k) <= highest]
         powers.sort(key=sum)
@@ -143,7 +146,9 @@ class Louis:
                 if sum(power) >= lowest:
                     weights = polynomial * root
                     found = self._integrals(chunk, y, weights, z @ weights.T)
-                    parts[int(sum(power) == highest)] += gram(found)
+                    parts[int(sum(power) == highest)] += gram(
+                        found.astype(small) if sum(power) > 1 else found
+                    )
             return parts
 
         total = np.zeros((2, size, size))
@@ -163,7 +168,7 @@ class Louis:
         """
         information, done = self.complete(), 0
         for degree in DEGREES[: None if self.lattice.dims == 1 else 4]:
-            lower, last = self.missing(done + 1, degree)
+            lower, last = self.missing(done + 1, degree, np.float32)
             information, done = information - lower - last, degree
             with all_cores(len(last) ** 3):
                 root, failed = linalg.lapack.dpotrf(information + ridge, lower=True)

@@ -1,8 +1,6 @@
 """Responses as a matrix Y of units x outcomes, where an outcome is a (cell, response) pair.
 
-Units whose likelihoods differ only by a constant factor are pooled into their mean row of Y: equal
-patterns always, and equal scores where the score is sufficient, as under Rasch. That changes
-neither the log-likelihood nor its derivatives.
+Alike units (see `pooling`) share one row, their mean.
 
 Where units have leaves, such as testlets, the same is done twice: leaves have outcomes, and the
 outcomes of a unit are its leaves' patterns.
@@ -18,13 +16,11 @@ from scipy import sparse
 
 from glmmirt.arrays import Array, Matrix, combine, representatives, row_blocks
 from glmmirt.likelihood.grid import Unsuitable
+from glmmirt.likelihood.pooling import BLOCK, Codes, alike, hashed, random_marks, score_marks
 from glmmirt.likelihood.problem import Level, Problem
 
 DENSE_RESPONSES = 0.1  # above this share of non-zeros BLAS beats the sparse product
 MOST_OUTCOMES = 30_000  # past it rows share too few cells for a common table to pay
-BLOCK = 65_536  # rows at a time, so that temporaries stay in the cache
-
-Codes = tuple[Array, int]
 
 
 @dataclass(frozen=True)
@@ -70,7 +66,7 @@ class Patterns:
             rows = Level(self.parent, top.count, top.dims, top.copies)
             columns = self.leaves.group, self.leaves.weight.size
             values = leaf.copies if top.copies is None else None
-            marks = _random(self.leaves.weight.size) if pool else None
+            marks = random_marks(self.leaves.weight.size) if pool else None
         self.units = _pooled(rows, columns, values, marks, keys)
         self.weight = self.units.weight
         member = representatives(self.units.group, self.weight.size)
@@ -79,14 +75,9 @@ class Patterns:
 
     def _marks(self, problem: Problem) -> Array:
         """A random number for each outcome, whose sums are equal for units that can be pooled."""
-        whole = np.array_equal(self.response, self.response.round())
-        if not (problem.family.canonical and problem.weights is None and whole):
-            return _random(self.cell.size)
-        rng = np.random.default_rng(0)
-        loadings = problem.channels(rng.random(problem.moving.size))[problem.first_loading :]
-        alike = np.unique(rng.random(len(loadings)) @ loadings, return_inverse=True)[1]
-        of_cell, of_loading = _random(2 * alike.size).reshape(2, -1)
-        return of_cell[self.cell] + self.response.astype(np.uint64) * of_loading[alike[self.cell]]
+        if (of_score := score_marks(problem, self.response)) is None:
+            return random_marks(self.cell.size)
+        return hashed(self.cell, seed=0) + self.response.astype(np.uint64) * of_score[self.cell]
 
     def chunks(self, size: int) -> list[Chunk]:
         """About `size` units at a time, with no cluster broken."""
@@ -100,15 +91,6 @@ class Patterns:
             members = None if self.cluster is None else np.diff(breaks[a : b + 1])
             chunks.append(Chunk(self.units.y[units], units, members))
         return chunks
-
-
-def _random(size: int, seed: int = 0) -> Array:
-    return np.random.default_rng(seed).integers(0, 2**64, size, np.uint64) | np.uint64(1)
-
-
-def _distinct(values: Array) -> Codes:
-    distinct, codes = np.unique(values, return_inverse=True)
-    return codes, distinct.size
 
 
 def _outcomes(problem: Problem) -> tuple[Array, Array, Array]:
@@ -139,15 +121,13 @@ def _outcomes(problem: Problem) -> tuple[Array, Array, Array]:
 def _pooled(
     level: Level, columns: Codes, values: Array | None, marks: Array | None, keys: list[Codes]
 ) -> Pooled:
-    """Sum `values` by unit and column, and pool the units whose marks have the same 64-bit sum."""
+    """Sum `values` by unit and column, and pool the units whose marks have the same sum."""
     (column, width), blocks = columns, row_blocks(level.unit.size, 1, BLOCK)
     key = np.arange(level.count), level.count
     if marks is not None:
-        sums = np.zeros(level.count, np.uint64)
-        factor = np.ones(level.unit.size, bool) if values is None else _hashed(values)
-        for rows in blocks:
-            np.add.at(sums, level.unit[rows], marks.take(column[rows]) * factor[rows])
-        if (found := _distinct(sums))[1] < 0.9 * level.count:  # else rows are better kept in order
+        factor = np.ones(level.unit.size, bool) if values is None else hashed(values, seed=2)
+        found = alike(level, lambda rows: marks.take(column[rows]) * factor[rows])
+        if found[1] < 0.9 * level.count:  # else rows are better kept in order
             key = found
     group, count = combine([*keys, key], level.count)
     weight = np.bincount(group, level.copies, count).astype(float)
@@ -173,8 +153,3 @@ def _pooled(
         data = entries(rows)
         np.add.at(y.ravel(), place, y.dtype.type(1) if data is None else data)
     return Pooled(y, group, weight)
-
-
-def _hashed(values: Array) -> Array:
-    codes, count = _distinct(values)
-    return _random(count, seed=1)[codes]

@@ -1,5 +1,7 @@
 """Every integrator's gradient and information, against differences, away from the maximum."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -90,6 +92,28 @@ def test_laplace_gradient(small, case):
 @pytest.mark.parametrize("case", ADAPTIVE)
 def test_adaptive_gradient(small, case, points):
     check_gradient(*objective_at(small, *ADAPTIVE[case], Path("adaptive", points=points))[:2])
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "points"),
+    [
+        ("y ~ item + (1|id)", {}, None),
+        ("y ~ item + (1|school/id)", {"person_weights": "w"}, None),
+        ("y ~ g + (1|id) + (g|item)", {}, None),
+        ("y ~ dim + (0 + dim|id)", {}, 3),
+        ("count ~ 1 + (1|id)", {"family": "poisson"}, 3),
+        ("y ~ half + (1|id)", {"link": "probit"}, None),
+        ("y ~ 1 + (1|id)", {"family": "adjacent"}, None),
+    ],
+)
+def test_pooling_changes_neither_value_nor_gradient(small, formula, options, points):
+    data = pd.concat([small.assign(id=small["id"] + 100 * k) for k in range(2)])
+    path = Path("adaptive" if points else "laplace", points=points)
+    plain, x, _ = objective_at(data, formula, options, path)
+    pooled = objective_for(plain.compiled, path, replace(Data.of(plain.compiled), pool=True))
+    assert pooled.integrator.y.size <= len(small)
+    for own, expected in zip(pooled.planned(x, 0)(x), plain(x), strict=True):
+        assert_allclose(own, expected, atol=1e-7)
 
 
 @pytest.mark.parametrize("case", LATTICE)
