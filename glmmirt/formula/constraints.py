@@ -43,13 +43,19 @@ def mixed_models(request: Request, items: Sequence[str], names: Quantities) -> N
     """Where items have different named models, restrict the most general one for each."""
     models = dict(zip(items, request.models(items), strict=True))
     if len({model.slope for model in models.values()}) > 1:
-        fix({f"a[{item}]": 1 for item, m in models.items() if m.slope == "one"}, names, "model")
+        _settle("a", 1, [item for item, m in models.items() if m.slope == "one"], names)
         equate([[f"a[{item}]" for item, m in models.items() if m.slope == "common"]], names)
     for key, letter, value in (("lower", "c", 0), ("upper", "d", 1)):
         if any(key in model.asymptotes for model in models.values()):
             without = [item for item, model in models.items() if key not in model.asymptotes]
-            fix({f"{letter}[{item}]": value for item in without}, names, "model")
+            _settle(letter, value, without, names)
     _share_thresholds(list(models.values()), names)
+
+
+def _settle(letter: str, value: float, items: list[str], names: Quantities) -> None:
+    """Fix what these items' models fix. The bare letter then means the other items."""
+    fix({f"{letter}[{item}]": value for item in items}, names, "model")
+    names.settled[letter] = set(items)
 
 
 def _share_thresholds(models: list[Named], names: Quantities) -> None:

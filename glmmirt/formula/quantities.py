@@ -74,6 +74,7 @@ class Quantities:
 
     def __init__(self, dimensions: Dimensions, parameters: Parameters) -> None:
         self.dimensions, self.design, self.parameters = dimensions, dimensions.design, parameters
+        self.settled: dict[str, set[str]] = {}  # by letter, the items whose named model fixes it
 
     def __getitem__(self, key: object) -> Quantity:
         text = str(key).strip()
@@ -109,7 +110,8 @@ class Quantities:
         self, text: str, letter: str, number: str, item: str | None
     ) -> tuple[Form, Form | None, tuple[str, ...]]:
         position, offset, extras, slopes = self._items
-        rows, family = np.arange(len(position)), self.design.family
+        family, settled = self.design.family, self.settled.get(letter, ())
+        rows = np.array([k for own, k in position.items() if own not in settled], np.intp)
         if item is not None:
             if item not in position:
                 raise GlmmirtError(f"'{text}': there is no item '{item}'.{nearest(item, position)}")
@@ -130,10 +132,9 @@ class Quantities:
             return _numbered([easiness], number, text)[0][rows], slopes[0][rows], ()
         first = 2 * family.asymptotes
         tops, bottoms = [], []
-        for tau in _numbered(extras[first : first + family.thresholds], number, text):
+        for tau in _numbered(_own_steps(extras[first : first + family.thresholds]), number, text):
             present = rows[tau.index[rows, 0] > 0]
-            own = Form(tau.index[:, :1], tau.value[:, :1])  # without the constant of a gap
-            tops.append(Form.sum([own, easiness], 0)[present])
+            tops.append(Form.sum([tau, easiness], 0)[present])
             bottoms.append(slopes[0][present])
         if not number:  # a binary item among ordinal ones has a plain b
             binary = rows[~np.any([tau.index[rows, 0] for tau in extras[first:]], axis=0)]
@@ -142,6 +143,14 @@ class Quantities:
         if not sum(len(top.index) for top in tops):
             raise GlmmirtError(f"'{text}': the item has no such threshold in these data.")
         return _join(tops), _join(bottoms), ()
+
+
+def _own_steps(thresholds: list[Form]) -> list[Form]:
+    """Each threshold's parameter, without the constant of a gap. The steps across unused
+    categories share one, which goes by the number of the last, as in `item_params`."""
+    index = np.column_stack([tau.index[:, 0] for tau in thresholds])
+    index[:, :-1] *= index[:, :-1] != index[:, 1:]
+    return [Form(own[:, None], 1.0 * (own[:, None] > 0)) for own in index.T]
 
 
 def _numbered(forms: list[Form], number: str, text: str) -> list[Form]:
