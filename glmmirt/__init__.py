@@ -5,6 +5,7 @@ from importlib.metadata import version
 from glmmirt.api import glmer, irt
 from glmmirt.data import datasets
 from glmmirt.data.reshape import to_long, to_wide
+from glmmirt.data.trees import to_tree
 from glmmirt.errors import FormulaError, GlmmirtError, GlmmirtWarning
 from glmmirt.measurement.bank import ItemBank
 from glmmirt.results.fit import Fit
@@ -22,5 +23,6 @@ __all__ = [
     "irt",
     "simulate",
     "to_long",
+    "to_tree",
     "to_wide",
 ]
