@@ -19,7 +19,6 @@ from glmmirt.estimators.estimate import Estimate
 from glmmirt.estimators.paths import Path
 from glmmirt.families.family import ORDINAL
 from glmmirt.formula.compiler import Compiled, compile_model
-from glmmirt.formula.design import places
 from glmmirt.formula.model import Model, nodes_of, read_model
 from glmmirt.formula.request import Request
 from glmmirt.formula.terms import Terms
@@ -96,10 +95,7 @@ def simulate(
         if given := [f"{name}=" for name in names.split() if arguments[name] is not None]:
             raise GlmmirtError(f"{listing(given)} cannot go with {reason}.")
 
-    try:
-        rng = np.random.default_rng(seed)
-    except (TypeError, ValueError):
-        raise GlmmirtError(f"seed must be a whole number from 0, not {seed!r}.") from None
+    rng = simulation.generator(seed)
     if not isinstance(what, str):
         refuse("data params items model categories weights item person", "a bank or item table")
         if theta is not None:
@@ -232,12 +228,10 @@ def _defaults(compiled: Compiled) -> dict[str, float]:
 
 def _population(compiled: Compiled, rng: np.random.Generator) -> Rows:
     """The rows of a model without free parameters, given a draw of all its random effects."""
-    none, terms = np.zeros(0), compiled.design.terms
+    none = np.zeros(0)
     estimate = Estimate(none, np.nan, none, none, none, 0, Path("laplace"), "", 0, True)
     rows = Rows.own(Solution(replace(compiled, separation=None), estimate), [])
-    effects = [simulation._effects(rows, term, rng).ravel() for term in terms]
-    given = places(terms, rows.sample, rows.phi.size)[0]
-    return replace(rows, phi=np.concatenate([rows.phi, *effects]), given=given)
+    return simulation.with_fresh_effects(rows, rng)
 
 
 def _require_distribution(rows: Rows) -> None:
@@ -288,7 +282,7 @@ def _from_formula(request: Request, frame: pd.DataFrame, rng: np.random.Generato
 
 def _from_bank(bank: ItemBank, persons: Any, theta: Any, rng: np.random.Generator) -> pd.DataFrame:
     if theta is None:
-        theta = rng.multivariate_normal(bank.mean, bank.covariance, _count(persons, "persons"))
+        theta = bank._draw_abilities(_count(persons, "persons"), rng)
     abilities, items = bank._abilities(theta)[0], bank._items
     drawn = items.family.draw(items.channels(abilities), rng)
     answers = {}

@@ -14,6 +14,7 @@ from glmmirt.measurement import parametrization, reading
 from glmmirt.measurement.answers import read_answers
 from glmmirt.measurement.items import Items, Labels
 from glmmirt.measurement.scores import posterior_moments, require_method, score_table
+from glmmirt.measurement.shape import NORMAL, Shape, density_table
 from glmmirt.threads import one_core
 
 
@@ -33,7 +34,7 @@ class ItemBank:
         Needed for ordinal items, unless the table came straight from a fit or has a column
         `family`.
     mean, covariance : float or array, default 0 and 1
-        The population of abilities, which is the prior of EAP scores.
+        The normal population of abilities, which is the prior of EAP scores.
 
     Examples
     --------
@@ -54,11 +55,15 @@ class ItemBank:
     ) -> None:
         self._items, self._labels = reading.read_table(table, link, D, family)
         self._mean, self._covariance = _population(mean, covariance, len(self._labels.traits))
+        self._shape = NORMAL
 
     @classmethod
-    def _of(cls, items: Items, labels: Labels, mean: Array, covariance: Array) -> ItemBank:
+    def _of(
+        cls, items: Items, labels: Labels, mean: Array, covariance: Array, shape: Shape
+    ) -> ItemBank:
         bank = cls.__new__(cls)
         bank._items, bank._labels, bank._mean, bank._covariance = items, labels, mean, covariance
+        bank._shape = shape
         return bank
 
     @classmethod
@@ -102,9 +107,19 @@ class ItemBank:
         return len(self.items)
 
     def __repr__(self) -> str:
-        return (
-            f"ItemBank of {len(self):,} items, {self._items.family.link} link\n{self.item_params()}"
-        )
+        title = f"ItemBank of {len(self):,} items, {self._items.family.link} link"
+        if self._shape.density is not None:
+            title += f", estimated density ({self._shape.density.kind})"
+        return f"{title}\n{self.item_params()}"
+
+    def density(self, trait: str | None = None) -> pd.DataFrame:
+        """The population's distribution on one trait, as in `Fit.density`."""
+        return density_table(self._shape, self._mean, self._covariance, self.traits, trait)
+
+    def _draw_abilities(self, persons: int, rng: np.random.Generator) -> Array:
+        if self._shape.density is None:
+            return rng.multivariate_normal(self._mean, self._covariance, persons)
+        return self._mean + np.sqrt(self._covariance[0]) * self._shape.draw((persons, 1), rng)
 
     def item_params(self, form: str = "irt", D: float = 1.0) -> pd.DataFrame:
         """The parameters, in the forms of `Fit.item_params`."""
@@ -155,7 +170,9 @@ class ItemBank:
         require_method(method)
         answers, persons = read_answers(data, self._items, self._labels, missing)
         with one_core():
-            theta, se = posterior_moments(self._items, answers, self._mean, self._covariance)
+            theta, se = posterior_moments(
+                self._items, answers, self._mean, self._covariance, self._shape
+            )
         return score_table(theta, se, self.traits, persons, answers.n_items, level)
 
 

@@ -19,9 +19,10 @@ from glmmirt.likelihood.adaptive import Adaptive
 from glmmirt.likelihood.grid import Unsuitable, settled
 from glmmirt.likelihood.laplace import Laplace
 from glmmirt.likelihood.lattice import Lattice
-from glmmirt.likelihood.problem import Level, Problem
-from glmmirt.likelihood.quadratic import Form, Quadratic
+from glmmirt.likelihood.problem import Level, Prior, Problem
+from glmmirt.likelihood.quadratic import Form, Product, Quadratic
 from glmmirt.measurement.items import Items
+from glmmirt.measurement.shape import NORMAL, Shape
 
 
 @dataclass(frozen=True)
@@ -48,11 +49,13 @@ def tails_of(level: float) -> Array:
 
 
 def posterior_moments(
-    items: Items, answers: Answers, mean: Array, covariance: Array
+    items: Items, answers: Answers, mean: Array, covariance: Array, shape: Shape = NORMAL
 ) -> tuple[Array, Array]:
-    """Each person's posterior mean and SD (dimensions x persons) under a normal prior."""
+    """Each person's posterior mean and SD (dimensions x persons) under this prior."""
     values, vectors = np.linalg.eigh(covariance)
     root, dims = vectors * np.sqrt(np.maximum(values, 0)), len(mean)
+    if shape.density is not None:
+        root = shape.sign * np.abs(root)
     persons = answers.n_items.size
     theta = np.tile(mean[:, None], persons)
     sd = np.tile(np.sqrt(np.diag(covariance))[:, None], persons)
@@ -60,14 +63,14 @@ def posterior_moments(
     if not answered.any():
         return theta, sd
 
-    # With theta = mean + root u, the integrators see standard normal effects u.
+    # With theta = mean + root u, the integrators see standardised effects u.
     channels = [items.offset + mean @ items.slopes, *items.extras, *(root.T @ items.slopes)]
-    constants = Quadratic.of([[(Form.constant(c), None)] for c in channels], items.offset.size, 1)
+    forms: list[list[Product]] = [[(Form.constant(c), None)] for c in channels]
+    constants = Quadratic.of(forms, items.offset.size, shape.phi.size)
     level = Level((np.cumsum(answered) - 1)[answers.person], int(answered.sum()), dims)
-    problem = Problem(
-        items.family, answers.y, None, answers.item, constants, np.zeros(1, bool), (level,)
-    )
-    u, of_u = _moments(problem, dims)
+    moving = np.zeros(shape.phi.size, bool)
+    problem = Problem(items.family, answers.y, None, answers.item, constants, moving, (level,))
+    u, of_u = _moments(problem, dims, shape)
     count = level.count
     blocks = [
         [of_u[i * count :, j * count :].diagonal()[:count] for j in range(dims)]
@@ -78,13 +81,15 @@ def posterior_moments(
     return theta, sd
 
 
-def _moments(problem: Problem, dims: int) -> tuple[Array, Matrix]:
+def _moments(problem: Problem, dims: int, shape: Shape) -> tuple[Array, Matrix]:
     """The posterior mean and covariance of u, by the most accurate integrator that suits."""
-    phi = np.ones(1)
+    phi, prior = shape.phi, Prior(density=shape.density)
     if dims <= LATTICE_DIMS:
         with suppress(Unsuitable):
-            lattice = settled(partial(Lattice(problem).planned, phi), lambda rule: rule(phi)[0])
-            return lattice.moments(phi)
+            planned = partial(Lattice(problem, prior).planned, phi)
+            return settled(planned, lambda rule: rule(phi)[0]).moments(phi)
+    if shape.density is not None:  # the other integrators know only the normal
+        raise GlmmirtError("These are too many items to score at once with an estimated density.")
     with suppress(Unsuitable):
         adaptive = settled(partial(Adaptive(problem, None).planned, phi), lambda rule: rule(phi)[0])
         return adaptive.moments(phi)

@@ -80,12 +80,20 @@ def _held_for(solution: Solution, reason: str) -> Array:
 
 def _constant_items(solution: Solution) -> Iterator[str]:
     design, constant = solution.compiled.design, solution.constant_items
-    if design.roles.item is not None and constant.any():
-        items = listing(design.sample.labels((design.roles.item,))[constant])
-        yield (
-            f"Everyone gave the same response to {items}. The difficulty is infinite, and the "
-            "other estimates are as if it were left out."
-        )
+    if design.roles.item is None or not constant.any():
+        return
+    item, sample = (design.roles.item,), design.sample
+    infinite = solution.infinite_sign(sample)[sample.units(item).first] != 0
+    outcomes = {
+        "The difficulty is infinite": constant & infinite,
+        "With one category there is no step to estimate": constant & ~infinite,
+    }
+    for outcome, chosen in outcomes.items():
+        if chosen.any():
+            yield (
+                f"Everyone gave the same response to {listing(sample.labels(item)[chosen])}. "
+                f"{outcome}, and the other estimates are as if it were left out."
+            )
 
 
 def _separation(solution: Solution) -> Iterator[str]:

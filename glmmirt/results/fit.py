@@ -19,7 +19,7 @@ from glmmirt.formula.update import left_sides, updated_formula
 from glmmirt.measurement.bank import ItemBank
 from glmmirt.measurement.scores import require_method, score_table
 from glmmirt.progress import Progress
-from glmmirt.results import tables
+from glmmirt.results import tables, traits
 from glmmirt.results.findings import findings, warnings_of
 from glmmirt.results.item_table import FittedItems
 from glmmirt.results.person_scores import eap, persons_of
@@ -226,6 +226,7 @@ class Fit:
         standardize: bool = False,
         *,
         at: Mapping[str, Any] | None = None,
+        rotation: str | None = None,
     ) -> pd.DataFrame:
         """The items' parameters, each followed by its delta-method error in `<name>_se`.
 
@@ -244,28 +245,89 @@ class Fit:
         at : mapping, optional
             Values of variables on which items depend, as under DIF: `{"gender": "M"}`. Others are
             at their first level, or 0.
+        rotation : {"varimax", "oblimin"}, optional
+            For an exploratory fit. The standardised loadings are rotated, without Kaiser's
+            normalisation. Factors come in falling order of their sums of squared loadings, each
+            with a positive sum of loadings. Errors allow for the rotation being estimated too.
         """
-        return FittedItems(self._solution, at).table(form, D, standardize)
+        return FittedItems(self._solution, at, rotation).table(form, D, standardize)
 
-    def bank(self, *, at: Mapping[str, Any] | None = None) -> ItemBank:
+    def bank(self, *, at: Mapping[str, Any] | None = None, rotation: str | None = None) -> ItemBank:
         """The items without the data, less any whose parameters are infinite.
 
-        Its population is normal: the reference group, or the one `at`, in an average cluster.
+        Its population is the reference group, or the one `at`, in an average cluster, with the
+        fit's estimated density if it has one. `rotation` is as in `item_params`.
         """
-        return FittedItems(self._solution, at).bank()
+        return FittedItems(self._solution, at, rotation).bank()
 
-    def scores(self, data: Any = None, method: str = "EAP", *, level: float = 0.95) -> pd.DataFrame:
+    def trait_correlations(
+        self, rotation: str | None = None, *, at: Mapping[str, Any] | None = None, se: bool = False
+    ) -> pd.DataFrame:
+        """The traits' correlations among persons with the same covariates and cluster.
+
+        Parameters
+        ----------
+        rotation, at : optional
+            As in `item_params`.
+        se : bool
+            Follow each column with its delta-method errors, in `<trait>_se`.
+
+        Examples
+        --------
+        >>> import glmmirt as gi
+        >>> fit = gi.irt("r2 ~ 0 + item + (0 + mode | id)", gi.datasets.verbagg())
+        >>> fit.trait_correlations().round(1).to_numpy().tolist()
+        [[1.0, 0.8], [0.8, 1.0]]
+        """
+        return traits.correlations(self._solution, rotation, at, se)
+
+    def density(
+        self, trait: str | None = None, *, at: Mapping[str, Any] | None = None
+    ) -> pd.DataFrame:
+        """The fitted distribution of a trait: normal, or as `density=` estimated it.
+
+        Parameters
+        ----------
+        trait : str, optional
+            Needed where there are several.
+        at : mapping, optional
+            The persons' covariates, by default at their first level or 0. Clusters are average.
+
+        Returns
+        -------
+        DataFrame
+            Evenly spaced `theta`, the `weight` of each, which sum to 1, and the `density` there.
+
+        Examples
+        --------
+        >>> import glmmirt as gi
+        >>> fit = gi.irt("r2 ~ 0 + item + (1 | id)", gi.datasets.verbagg(), density="histogram")
+        >>> table = fit.density()
+        >>> list(table), len(table)
+        (['theta', 'weight', 'density'], 41)
+        """
+        return traits.density(self._solution, trait, at)
+
+    def scores(
+        self,
+        data: Any = None,
+        method: str = "EAP",
+        *,
+        level: float = 0.95,
+        rotation: str | None = None,
+    ) -> pd.DataFrame:
         """Each person's ability, in the data's order: `theta`, `se`, `lower`, `upper`, `n_items`.
 
         The prior is the person's own, with any covariates, group and school. With several traits
         the columns are `<trait>`, `<trait>_se` and so on. In new data, a school's effect is
-        inferred from the pupils that it has there.
+        inferred from the pupils that it has there. `rotation` is as in `item_params`.
         """
         require_method(method)
         persons = persons_of(self._solution, data)
-        traits = [dimension.name for dimension in self._solution.compiled.dimensions.all]
-        theta, se = eap(self._solution, persons)
-        return score_table(theta, se, traits, persons.labels, persons.n_items, level)
+        names = [dimension.name for dimension in self._solution.compiled.dimensions.all]
+        matrix = None if rotation is None else FittedItems(self._solution, None, rotation).rotation
+        theta, se = eap(self._solution, persons, matrix)
+        return score_table(theta, se, names, persons.labels, persons.n_items, level)
 
 
 def _require_among(names: Iterable[str], choices: list[str], what: str) -> None:

@@ -17,22 +17,29 @@ from glmmirt.estimators.effects import sensitivity
 from glmmirt.formula.items import item_sample, measurement_channels
 from glmmirt.formula.sample import group_name
 from glmmirt.likelihood.coefficients import STEP
-from glmmirt.likelihood.quadratic import Form, Product, Quadratic
+from glmmirt.likelihood.quadratic import Product, Quadratic
 from glmmirt.measurement import parametrization
 from glmmirt.measurement.bank import ItemBank
 from glmmirt.measurement.items import Items, Labels
+from glmmirt.measurement.rotation import Criterion, method_named, rotated
+from glmmirt.results.population import Population
 from glmmirt.results.reported import SINGULAR
 from glmmirt.results.solution import Solution
 from glmmirt.threads import one_core
 
-Columns = Callable[[Array, Array], dict[str, Array]]  # of the channels and the traits' covariance
+Columns = Callable[[Items, Array], dict[str, Array]]  # of the items and the traits' covariance
 LOCATIONS = {"b": -1, "threshold": -1, "intercept": 1}  # and how each moves as an item gets easier
 
 
 class FittedItems:
     """The items' channels and the traits' covariance, as functions of the coefficients phi."""
 
-    def __init__(self, solution: Solution, at: Mapping[str, object] | None = None) -> None:
+    def __init__(
+        self,
+        solution: Solution,
+        at: Mapping[str, object] | None = None,
+        rotation: str | None = None,
+    ) -> None:
         _check_values(at)
         self.solution, self.design = solution, solution.compiled.design
         self.dimensions = solution.compiled.dimensions
@@ -48,23 +55,34 @@ class FittedItems:
                 "Item parameters need a trait: a random term for persons, such as (1 | id), or one "
                 "numeric covariate to stand in for it."
             )
-        self.traits = [dimension.name for dimension in self.dimensions.all] or ["theta"]
+        self.population = Population(solution, self.sample)
+        self.traits = self.population.traits
         channels: list[list[Product]] = [offset]
         channels += [[(form, None)] for form in [*extras, *slopes]]
         self.of_items = Quadratic.of(
             channels, rows.size, self.phi.size, tuple(self.design.logistic)
         )
-        self.of_population = Quadratic.of(self._covariance(), 1, self.phi.size)
+        self.of_population = self.population.covariance_in(self.phi.size)
         self.channels = self.of_items(self.phi)
         self.covariance = self.of_population(self.phi)[:, 0]
+        self.rotation: Array | None = None  # W, whose Jacobian in phi is `of_rotation`
+        if rotation is not None:
+            # One rotation serves all groups, so that they stay on one scale.
+            reference = FittedItems(solution) if at else self
+            self.rotation, self.of_rotation = reference._solve_rotation(method_named(rotation))
+            self.of_rotation.resize(self.rotation.size, self.phi.size)
+
+    def measurement(self) -> tuple[Items, Array]:
+        """The items and the traits' covariance, after any rotation."""
+        return self._unpack(self.channels, self.covariance, self.rotation)
 
     def table(self, form: str, scale: float, standardize: bool) -> pd.DataFrame:
         """The parameters, each followed by its standard error."""
-        items, covariance = self._unpack(self.channels, self.covariance)
+        items, covariance = self.measurement()
         if standardize and (np.diag(covariance) < SINGULAR**2).any():
             raise GlmmirtError("A trait's SD is 0 in this fit, so it cannot be standardised.")
-        columns = partial(self._columns, form, scale, standardize)
-        values, errors = columns(self.channels, self.covariance), self._errors(columns)
+        columns = partial(_columns, form, scale, standardize)
+        values, errors = columns(items, covariance), self.errors(columns)
         found = {}
         for name, value in values.items():
             found[name] = self._without_stand_ins(name, value, np.isfinite(errors[name]), items)
@@ -73,13 +91,12 @@ class FittedItems:
 
     def bank(self) -> ItemBank:
         """The items that have finite parameters, with the reference group as population."""
-        items, covariance = self._unpack(self.channels, self.covariance)
-        mean, row = np.zeros(len(self.traits)), np.zeros(1, np.intp)
-        for d in range(len(self.dimensions.all)):
-            mean[d] = self.dimensions.theta(d, self.sample, row, {}, self.design.start)(self.phi)[0]
-        finite = ~self._constant & (self._infinite_sign == 0)
+        (items, covariance), mean, finite = self.measurement(), self.population.mean, self._finite
+        if self.rotation is not None:
+            mean = np.linalg.solve(self.rotation, mean)
         labels = replace(self._labels(), items=self.names[finite], left_out=self.names[~finite])
-        return ItemBank._of(items.take(np.flatnonzero(finite)), labels, mean, covariance)
+        items = items.take(np.flatnonzero(finite))
+        return ItemBank._of(items, labels, mean, covariance, self.population.shape)
 
     def _labels(self) -> Labels:
         design = self.design
@@ -89,43 +106,28 @@ class FittedItems:
         )
         return Labels(self.names, self.traits, design.response.codings, columns)
 
-    def _covariance(self) -> list[list[Product]]:
-        """The covariance of the reference group's traits, given any covariates and clusters."""
-        if not self.dimensions.all:
-            return [[(Form.constant(np.ones(1)), None)]]
-        loadings = [self._loadings(d) for d in range(len(self.traits))]
-        return [[(a[key], b[key]) for key in a if key in b] for a in loadings for b in loadings]
-
-    def _loadings(self, d: int) -> dict[tuple[int, int], Form]:
-        """What each standard normal effect, by block and column, adds to dimension `d`."""
-        factor_at, row = self.design.coefficients().factor_at, np.zeros(1, np.intp)
-        loadings: dict[tuple[int, int], Form] = {}
-        for n, (term, columns, block) in enumerate(self.design.blocks):
-            parts = [
-                term.columns_of(piece, part)
-                for piece in term.pieces
-                if piece in self.dimensions.own
-                and (part := self.dimensions.first_parts(piece, d, self.sample, row)) is not None
-            ]
-            if parts:
-                z = Form.sum(parts, 1).matrix(len(term.columns)).toarray()[:, columns]
-                loadings |= {(n, k): Form(factor_at[n][None, :, k], z) for k in range(block.dims)}
-        return loadings
-
-    def _unpack(self, channels: Array, covariance: Array) -> tuple[Items, Array]:
+    def _unpack(
+        self, channels: Array, covariance: Array, rotation: Array | None
+    ) -> tuple[Items, Array]:
         dims = len(self.traits)
         items = Items(self.design.family, channels[0], channels[1:-dims], channels[-dims:])
-        return items, covariance.reshape(dims, dims)
+        covariance = covariance.reshape(dims, dims)
+        return (items, covariance) if rotation is None else rotated(items, covariance, rotation)
 
-    def _columns(
-        self, form: str, scale: float, standardize: bool, channels: Array, covariance: Array
-    ) -> dict[str, Array]:
-        items, covariance = self._unpack(channels, covariance)
-        if standardize:
-            sd = np.sqrt(np.diag(covariance))
-            items = replace(items, slopes=items.slopes * sd[:, None])
-            covariance = covariance / np.outer(sd, sd)
-        return parametrization.columns(items, form, scale, covariance)
+    def _solve_rotation(self, method: str) -> tuple[Array, Matrix]:
+        """W and its Jacobian in phi, from the items that have finite parameters."""
+        _require_exploratory(self.solution)
+        items, covariance = self._unpack(self.channels, self.covariance, None)
+        criterion = Criterion(method, items.family.link)
+        matrix, jacobian = criterion.solve(items.slopes[:, self._finite], covariance)
+        rows = np.arange(self.channels.size).reshape(self.channels.shape)
+        of_slopes = self.of_items.jacobian(self.phi)[rows[-len(matrix) :, self._finite].ravel()]
+        sources = sparse.vstack([of_slopes, self.of_population.jacobian(self.phi)], format="csr")
+        return matrix, sparse.csr_array(jacobian @ sources)
+
+    @property
+    def _finite(self) -> Array:
+        return ~self._constant & (self._infinite_sign == 0)
 
     @cached_property
     def _constant(self) -> Array:
@@ -133,6 +135,13 @@ class FittedItems:
         item = self.design.roles.item
         assert item is not None
         return self.solution.constant_items[self.design.sample.data_order(item)]
+
+    @property
+    def _slope_lost(self) -> Array:
+        """The constant items, if slopes were lost with them: a stand-in's sign means nothing."""
+        compiled = self.solution.compiled
+        kinds = [compiled.parameters.kinds[hold.parameter] for hold in compiled.lost]
+        return self._constant & ("slope" in kinds)
 
     @cached_property
     def _infinite_sign(self) -> Array:
@@ -149,7 +158,8 @@ class FittedItems:
             applies = ~items.ordinal if name == stem else ~np.isnan(value)
             sign = LOCATIONS[stem] * self._infinite_sign * applies
             if stem == "b":
-                sign = np.where(parametrization.length(items.slopes) < 0, -sign, sign)
+                falling = (parametrization.length(items.slopes) < 0) & ~self._slope_lost
+                sign = np.where(falling, -sign, sign)
             value = np.where(self._constant, np.nan, value)
             return np.where(sign != 0, np.copysign(np.inf, sign), value)
         if stem in ("c", "d", "lower", "upper"):
@@ -159,7 +169,7 @@ class FittedItems:
         return np.where(self._constant & unknown, np.nan, value)
 
     def _jacobians(self, columns: Columns) -> dict[str, Matrix]:
-        """Each column's derivative in phi, by a complex step in each channel and covariance."""
+        """Each column's derivative in phi, by a complex step in each input of `_unpack`."""
         count, size = self.channels.shape
         of_items, of_population = (
             self.of_items.jacobian(self.phi),
@@ -167,15 +177,22 @@ class FittedItems:
         )
         sources = [of_items[k * size : (k + 1) * size] for k in range(count)]
         sources += [of_population[[k] * size] for k in range(self.covariance.size)]
+        last = len(sources)
+        if self.rotation is not None:
+            sources += [self.of_rotation[[k] * size] for k in range(self.rotation.size)]
         jacobians: dict[str, Matrix] = {}
         for source, step in zip(sources, 1j * STEP * np.eye(len(sources)), strict=True):
-            stepped = columns(self.channels + step[:count, None], self.covariance + step[count:])
+            channels = self.channels + step[:count, None]
+            covariance, rotation = self.covariance + step[count:last], self.rotation
+            if rotation is not None:
+                rotation = rotation + step[last:].reshape(rotation.shape)
+            stepped = columns(*self._unpack(channels, covariance, rotation))
             for name, value in stepped.items():
                 slope = np.nan_to_num(value.imag / STEP, posinf=0, neginf=0)
                 jacobians[name] = jacobians.get(name, 0) + sparse.diags_array(slope) @ source
         return jacobians
 
-    def _errors(self, columns: Columns) -> dict[str, Array]:
+    def errors(self, columns: Columns) -> dict[str, Array]:
         """The delta method. A random item's effects move with the parameters, and add their own
         conditional variance."""
         solution, compiled = self.solution, self.solution.compiled
@@ -198,6 +215,31 @@ class FittedItems:
             has_error = ~solution.unreliable(in_x) & (variance > 1e-24)
             errors[name] = np.sqrt(np.where(has_error, variance, np.nan))
         return errors
+
+
+def _columns(
+    form: str, scale: float, standardize: bool, items: Items, covariance: Array
+) -> dict[str, Array]:
+    if standardize:
+        sd = np.sqrt(np.diag(covariance))
+        items = replace(items, slopes=items.slopes * sd[:, None])
+        covariance = covariance / np.outer(sd, sd)
+    return parametrization.columns(items, form, scale, covariance)
+
+
+def _require_exploratory(solution: Solution) -> None:
+    """Only the loadings that were held at 0 to identify the model may have fixed the axes."""
+    compiled = solution.compiled
+    dims, kinds = len(compiled.dimensions.all), compiled.parameters.kinds
+    if dims < 2:
+        raise GlmmirtError("Rotation needs two or more latent traits.")
+    held = sum(h.reason == "rotation" and kinds[h.parameter] == "slope" for h in compiled.holds)
+    if held < dims * (dims - 1) // 2:
+        raise GlmmirtError(
+            "This fit is confirmatory: its formula or constraints say which items measure which "
+            "trait, and rotation would undo that. In an exploratory fit every item loads freely "
+            "on every trait, as in 'y ~ 0 + item + item:f1 + item:f2; f1 + f2 ~ (1 | id)'."
+        )
 
 
 def _check_values(at: Mapping[str, object] | None) -> None:

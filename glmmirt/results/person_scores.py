@@ -145,16 +145,22 @@ def _unseen_response(solution: Solution, sample: Sample, y: Array, rows: Array) 
     )
 
 
-def eap(solution: Solution, persons: Persons) -> tuple[Array, Array]:
-    """The posterior mean and SD of each dimension for each person."""
+def eap(solution: Solution, persons: Persons, rotation: Array | None = None) -> tuple[Array, Array]:
+    """The posterior mean and SD of each dimension for each person, after any rotation W."""
     compiled, sample = replace(solution.compiled, priors=[]), persons.data.sample
     with one_core():
         effects, path = posterior_means(compiled, solution.estimate.x, persons.data)
     dimensions, rows = compiled.dimensions, sample.units(_person(solution)).first
     pieces = set(dimensions.along) - path.shifted  # the effects include the shifted ones already
+    forms = [
+        dimensions.theta(d, sample, rows, effects.places, pieces).matrix(effects.phi.size)
+        for d in range(len(dimensions.all))
+    ]
+    if rotation is not None:
+        inverse = np.linalg.inv(rotation)
+        forms = [sum(form * w for form, w in zip(forms, row, strict=True)) for row in inverse]
     mean, variance = [], []
-    for d in range(len(dimensions.all)):
-        form = dimensions.theta(d, sample, rows, effects.places, pieces).matrix(effects.phi.size)
+    for form in forms:
         mean.append(form @ effects.phi)
         variance.append((form * (form @ effects.covariance)).sum(1))
     return persons.spread(np.array(mean)), persons.spread(np.sqrt(np.maximum(variance, 0)))

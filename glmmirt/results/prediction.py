@@ -3,6 +3,8 @@
 Effects that are averaged over add a normal amount to eta, so whatever their number,
 
     E g(eta) = integral of g(eta0 + sd z) phi(z) dz,   sd^2 = sum over terms of |z' Lambda|^2.
+
+A trait with an estimated density adds a second integral, over that density.
 """
 
 from __future__ import annotations
@@ -17,11 +19,9 @@ from glmmirt.errors import GlmmirtError, listing
 from glmmirt.formula.design import Design
 from glmmirt.formula.pieces import BASE, Target
 from glmmirt.formula.random_terms import RandomTerm
-from glmmirt.likelihood.density import BINS
-from glmmirt.likelihood.grid import Grid
 from glmmirt.likelihood.quadratic import Form
+from glmmirt.measurement.shape import NORMAL, Shape
 from glmmirt.results.rows import INFINITE, Rows
-from glmmirt.results.solution import Solution
 
 
 def predict(rows: Rows, kind: str, marginal: bool) -> Any:
@@ -42,9 +42,9 @@ def predict(rows: Rows, kind: str, marginal: bool) -> Any:
         if not marginal:
             values = outcome(x)
         elif family.counts and design.density is None:
-            values = outcome([x[0] + _spread(rows) ** 2 / 2])  # the mean of a lognormal
+            values = outcome([x[0] + _spread(rows)[0] ** 2 / 2])  # the mean of a lognormal
         else:
-            values = _averaged(rows.solution, outcome, x, _spread(rows))
+            values = _averaged(rows.solution.shape, outcome, x, *_spread(rows))
     if kind == "response":
         return rows.labelled(values[0])
     return rows.labelled(values.T, _categories(design, len(values)))
@@ -56,10 +56,11 @@ def _categories(design: Design, count: int) -> Sequence[Any]:
     return codings[0].labels if len(codings) == 1 else range(count)
 
 
-def _spread(rows: Rows) -> Array:
-    """The SD of eta over the effects that are not given, or are of new levels."""
+def _spread(rows: Rows) -> tuple[Array, Array]:
+    """Of the effects that are not given, or are of new levels: the SD that the normal ones add to
+    eta, and the loading, with its sign, of one that has an estimated density."""
     design, every = rows.solution.compiled.design, np.arange(rows.sample.size)
-    variance = np.zeros(every.size)
+    variance, loading = np.zeros((2, every.size))
     for term in design.terms:
         unknown = np.ones(every.size, bool)
         if term in rows.given:
@@ -67,14 +68,15 @@ def _spread(rows: Rows) -> Array:
         if not unknown.any():
             continue
         loadings = _loadings(rows, term) * unknown[:, None]
-        if design.density is not None:  # a skewed trait is alone in its model, and its sign matters
-            return loadings[:, 0]
-        variance += (loadings**2).sum(1)
-    return np.sqrt(variance)
+        if rows.solution.shape_of(term).density is None:
+            variance += (loadings**2).sum(1)
+        else:
+            loading += loadings.sum(1)  # a row meets only one such effect
+    return np.sqrt(variance), loading
 
 
 def _loadings(rows: Rows, term: RandomTerm) -> Array:
-    """Rows x effects: what each of a term's standard normal effects adds to eta."""
+    """Rows x effects: what each of a term's standardised effects adds to eta."""
     if not term.additive:
         raise GlmmirtError(
             f"Predictions cannot average over the slopes or asymptotes of {term.name}."
@@ -89,18 +91,21 @@ def _loadings(rows: Rows, term: RandomTerm) -> Array:
     return Form.sum(forms, every.size).matrix(len(term.columns)) @ factor
 
 
+def _nodes(shape: Shape, loading: Array) -> tuple[Array, Array]:
+    if not loading.any():
+        return np.zeros(1), np.ones(1)
+    return shape.nodes(1 + 2 * np.abs(loading).max())
+
+
 def _averaged(
-    solution: Solution, outcome: Callable[[list[Array]], Array], x: list[Array], sd: Array
+    shape: Shape, outcome: Callable[[list[Array]], Array], x: list[Array], sd: Array, loading: Array
 ) -> Array:
     """The mean of `outcome` when eta has this spread. Rows that are alike are done once."""
-    grid = Grid.covering(np.array([1 + 2 * np.abs(sd).max()]), 1)
-    z, log_weight = grid.z[0], grid.log_weight
-    if (density := solution.compiled.design.density) is not None:
-        z = BINS if density.kind == "histogram" else z
-        log_weight = density.log_weights(np.r_[1, solution.theta], z)[0]
-    distinct, position = np.unique(np.array([sd, *x]), axis=1, return_inverse=True)
+    (z, of_z), (u, of_u) = _nodes(NORMAL, sd), _nodes(shape, loading)
+    z, u, weights = z.repeat(u.size), np.tile(u, z.size), np.outer(of_z, of_u).ravel()
+    distinct, position = np.unique(np.array([sd, loading, *x]), axis=1, return_inverse=True)
     means = []
     for block in row_blocks(distinct.shape[1], z.size):
-        spread, eta, *extras = distinct[:, block, None]
-        means.append(outcome([eta + spread * z, *extras]) @ np.exp(log_weight))
+        on_z, on_u, eta, *extras = distinct[:, block, None]
+        means.append(outcome([eta + on_z * z + on_u * u, *extras]) @ weights)
     return np.hstack(means)[:, position.ravel()]

@@ -16,6 +16,7 @@ from glmmirt.formula.design import Outer
 from glmmirt.formula.pieces import BASE
 from glmmirt.formula.random_terms import RandomTerm
 from glmmirt.formula.sample import Sample
+from glmmirt.measurement.shape import NORMAL, Shape
 from glmmirt.results.reported import Reported, rescaled
 from glmmirt.threads import one_core
 
@@ -70,6 +71,16 @@ class Solution:
         if not terms:
             return self.compiled.design.coefficients()(self.theta)[0], {}
         return self.modes.phi, {term: self.modes.places[term] for term in terms}
+
+    @cached_property
+    def shape(self) -> Shape:
+        """The distribution of the persons' standardised effects."""
+        density = self.compiled.design.density
+        return NORMAL if density is None else Shape(density, self.given(())[0])
+
+    def shape_of(self, term: RandomTerm) -> Shape:
+        """That of a term's effects. Items and clusters are normal, whatever the persons are."""
+        return self.shape if term.side in ("person", "inside") and term.additive else NORMAL
 
     def depending_on(self, marked: Array) -> Array:
         """Which of theta's entries move with the marked free parameters."""

@@ -112,8 +112,9 @@ class Summary:
             yield "Weights", f"{request.sampling_weights} (sampling; sandwich standard errors)"
         if priors := request.by_name("priors"):
             yield "Priors", listing(f"{key} ~ {_prior(value)}" for key, value in priors.items())
-        if request.density:
-            yield "Density", request.density
+        if (density := design.density) is not None:
+            count = f"{density.index.size} parameters under a weak prior, counted in df"
+            yield "Density", f"{density.kind}, estimated ({count})"
 
     def _criteria(self) -> Iterator[Block]:
         fit, decimals = self._fit, self._decimals

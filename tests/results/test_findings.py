@@ -84,3 +84,24 @@ def test_aliasing_repeats_and_unlinked_items(exam):
     assert "7 rows repeat" in gi.irt(RASCH, pd.concat([exam, exam[:7]])).diagnostics[0]
     booklets = exam[early == (exam["id"] % 2 == 0)]
     assert "(q1, q2, q3)" in gi.irt(RASCH, booklets).diagnostics[0]
+
+
+@pytest.mark.parametrize("response", [0, 1])
+@pytest.mark.parametrize("formula", ["0 + item + item:theta", "item * theta"])
+def test_a_constant_items_infinity_ignores_other_slopes(exam, formula, response):
+    resp = exam["resp"].mask(exam["item"] == "q6", 1 - exam["resp"])
+    data = exam.assign(resp=resp.mask(exam["item"] == "q1", response))
+    table = gi.irt(f"resp ~ {formula}; theta ~ (1 | id)", data).item_params()
+    assert table["b"]["q1"] == (-np.inf if response else np.inf)
+
+
+@pytest.mark.parametrize(("model", "infinite"), [("GRM", False), ("PCM", False), ("RSM", True)])
+def test_a_constant_ordinal_items_finding_agrees_with_its_row(model, infinite):
+    data = gi.datasets.verbagg().query("btype == 'scold'")
+    fit = gi.irt(
+        RASCH, data.assign(resp=data["resp"].mask(data["item"] == "S1DoScold", "no")), model
+    )
+    (finding,) = fit.diagnostics
+    steps = fit.item_params().loc["S1DoScold", ["b1", "b2"]]
+    assert ("infinite" if infinite else "no step to estimate") in finding
+    assert_allclose(steps, np.inf if infinite else np.nan)
