@@ -78,7 +78,6 @@ def _maximise(objective: Objective, path: Path, x: Array, progress: Progress) ->
     # Among few persons the errors of second derivatives do not average out, and nodes are cheap.
     layout = objective.layout
     refinement = int(layout.dims == 1 and layout.sample.size < FEW_ROWS and not path.outer)
-    pairs: Pairs = []
     guide = Metric(lambda at: objective.metric(at))  # of whichever nodes are current
     objective = objective.planned(x, 0)
     at = _search(objective).at(x)
@@ -87,6 +86,7 @@ def _maximise(objective: Objective, path: Path, x: Array, progress: Progress) ->
             "Some responses are impossible at the starting values. Check that fixed=, start= and "
             "priors= keep thresholds in order, lower below upper, and correlations consistent."
         )
+    pairs: Pairs = []
     if objective.checks_itself:  # the nodes are chosen once the slopes are roughly known
         at = _search(objective).run(at, guide, 1.0, 2, pairs)
     for attempt in range(2 * REFINEMENTS):
@@ -96,34 +96,49 @@ def _maximise(objective: Objective, path: Path, x: Array, progress: Progress) ->
             at = _search(objective).at(at.x)
         at = oriented(objective, _search(objective).run(at, guide, NEAR, 40, pairs))
         last = refinement == REFINEMENTS or attempt == 2 * REFINEMENTS - 1
+        last = last or not objective.checks_itself
         finer, checked = _check(objective, at, refinement)
         if last or abs(checked.value - at.value) < tolerance(at.value):
             progress.stage = "standard errors: "
             start, (at, information, metric) = at, _finish(objective, at, guide.matrix)
             if at.x is not start.x:
                 finer, checked = _check(objective, at, refinement)
-            if last or abs(checked.value - at.value) < tolerance(at.value):
+            # The last digits come from the finer nodes, which were evaluated anyway. Where the
+            # likelihood is nearly flat, even a tolerable error can have moved its maximum far.
+            error, inside = checked.value - at.value, _search(objective).inside(at)
+            at = _search(finer).run(checked, Metric(information), NEAR, 4)
+            stayed = at.decrement < NEAR and at.value - checked.value < 5 * CONVERGED
+            if last or (abs(error) < tolerance(at.value) and stayed):
                 break
         # Nodes that were chosen far from here get one more chance at the same fineness.
         refinement += attempt % 2 if attempt < 4 else 1
+    return _estimate(finer, path, at, error, inside, information, metric)
 
-    # The last digits come from the finer nodes, which were evaluated anyway.
-    error, inside = checked.value - at.value, _search(objective).inside(at)
-    search = _search(finer)
-    at = search.run(checked, Metric(information), NEAR, 4)
-    x, gain = at.x, 0.0
+
+def _estimate(
+    objective: Objective,
+    path: Path,
+    at: Position,
+    error: float,
+    inside: Array,
+    information: Array,
+    metric: Array,
+) -> Estimate:
+    compiled, search, x, loglik = objective.compiled, _search(objective), at.x, at.value
     if at.decrement < NEAR:  # so short a step needs no check
-        x, gain = np.clip(at.x + at.direction, search.lower, search.upper), at.decrement / 2
-    compiled, nodes = objective.compiled, finer.integrator.describe()
-    covariance, flat = invert(information, metric, inside)
-    if compiled.request.sampling_weights:
-        covariance = sandwich(covariance, finer.unit_scores(at.x))
-    scale = objective.parameters.scale[objective.parameters.free]
-    flat |= inside & (np.diag(information) < 1e-4 * scale**2)
-    loglik = at.value + gain - (objective.log_prior(x)[0] if compiled.priors else 0)
+        x = np.clip(at.x + at.direction, search.lower, search.upper)
+        loglik += at.decrement / 2
+    if compiled.priors:
+        loglik -= objective.log_prior(x)[0]
     if (constant := compiled.fitted.constant) is not None:
         loglik += constant.sum() if compiled.copies is None else constant @ compiled.copies
-    converged = at.decrement < CONVERGED
+
+    covariance, flat = invert(information, metric, inside)
+    if compiled.request.sampling_weights:
+        covariance = sandwich(covariance, objective.unit_scores(at.x))
+    scale = objective.parameters.scale[objective.parameters.free]
+    flat |= inside & (np.diag(information) < 1e-4 * scale**2)
+    nodes, converged = objective.integrator.describe(), at.decrement < CONVERGED
     return Estimate(
         x, loglik, covariance, ~inside, flat, at.decrement, path, nodes, error, converged
     )

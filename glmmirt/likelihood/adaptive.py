@@ -47,7 +47,12 @@ class Adaptive(Laplace):
                 f"each of {rows:,} rows. The limits are {MAX_NODES:,} nodes, and "
                 f"{MAX_NODE_WORK:,} in all."
             )
-        if not self.fixed and dims > 1 and (dims > 6 or work > AFFORDABLE * 4**refinement):
+        # Past three dimensions the rule serves only for scores, and stays at its first size, so
+        # that a person's score does not depend on how many others are scored.
+        affordable = (
+            work <= AFFORDABLE * 4**refinement if dims <= 3 else dims <= 6 and not refinement
+        )
+        if not (self.fixed or dims == 1 or affordable):
             raise Unsuitable
         nodes, weights = hermite_rule(self.points, dims)
         self.nodes = nodes[:, weights > 0]

@@ -203,9 +203,9 @@ def _approximation(solution: Solution) -> Iterator[str]:
     fell_back = compiled.request.method == "mml" and solution.estimate.path.kind == "laplace"
     if fell_back and compiled.design.terms:
         yield (
-            f"The persons' effects are too many for quadrature (over {LATTICE_DIMS} dimensions, "
-            "or 2 beside random items), so this fit uses Laplace's approximation, which shrinks "
-            "variances when each effect has few responses."
+            f"The model is too large for quadrature, which takes {LATTICE_DIMS} effects for each "
+            "person, or 2 beside random items and few distinct rows. So this fit uses Laplace's "
+            "approximation, which shrinks variances when each effect has few responses."
         )
 
 

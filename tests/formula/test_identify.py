@@ -42,9 +42,10 @@ def test_a_traits_intercept_is_free_where_items_do_not_absorb_it(data):
     assert (fit.df, fit.diagnostics) == (14, ())
 
 
-def test_traits_on_the_same_items_get_triangular_loadings(data):
+def test_traits_on_the_same_items_get_triangular_loadings():
+    data = gi.datasets.verbagg().rename(columns={"r2": "y", "Anger": "x"})
     fit = gi.irt("y ~ 0 + item + item:f1 + item:f2; f1 + f2 ~ x + (1|id)", data)
-    assert fit.df == 10 + 19 + 2
+    assert fit.df == 24 + 47 + 2
     assert fit.varcorr()["id"].to_numpy() == pytest.approx(np.eye(2))
     assert (estimates(fit)[["f1~x", "f2~x"]] != 0).all()
 

@@ -72,9 +72,6 @@ def test_scores_agree(fit, name, data):
         with pytest.raises(gi.GlmmirtError):
             fit.scores()
         return
-    if name == "five_correlated":  # scoring integrates over all five dimensions, which is slow
-        assert np.isfinite(fit.scores(data[data.id < 3])).all(axis=None)
-        return
     scores = fit.scores()
     assert list(scores.index.astype(str).str.split(":").str[0]) == list(map(str, data.id.unique()))
     assert np.isfinite(scores).all(axis=None)

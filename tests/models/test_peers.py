@@ -45,6 +45,9 @@ def test_loglik_is_no_lower_where_mirt_runs_out_of_iterations(fitted, name, peer
     assert peer < fitted(name).loglik < peer + 2
 
 
-@pytest.mark.xfail(strict=True, raises=gi.GlmmirtWarning, reason="stops just short of the maximum")
 def test_growth_converges_where_nobody_grows(data):
     assert gi.irt("y ~ 0 + item + item:theta; theta ~ time + (1 + time|id)", data).converged
+
+
+def test_a_flat_3pl_is_followed_to_its_bound(data):
+    assert gi.irt("guess ~ 0 + item + (1|id)", data, "3PL", fixed={"c[q1]": 0.32447}).converged
