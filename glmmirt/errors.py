@@ -38,3 +38,10 @@ def listing(labels: Iterable[object], most: int = 8) -> str:
     every = list(labels)
     shown = ", ".join(map(str, every[:most]))
     return shown if len(every) <= most else f"{shown} and {len(every) - most:,} more"
+
+
+def require_among(names: Iterable[str], choices: list[str], what: str) -> None:
+    """Refuse a name that is not one of the choices."""
+    for name in names:
+        if name not in choices:
+            raise GlmmirtError(f"There is no {what} '{name}'.{nearest(name, choices)}")

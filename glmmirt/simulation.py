@@ -283,16 +283,18 @@ def _from_formula(request: Request, frame: pd.DataFrame, rng: np.random.Generato
 def _from_bank(bank: ItemBank, persons: Any, theta: Any, rng: np.random.Generator) -> pd.DataFrame:
     if theta is None:
         theta = bank._draw_abilities(_count(persons, "persons"), rng)
-    abilities, items = bank._abilities(theta)[0], bank._items
+    abilities, items = bank._own.abilities(theta)[0], bank._own.items
     drawn = items.family.draw(items.channels(abilities), rng)
     answers = {}
     for name, ordinal, y in zip(bank.items, items.ordinal, drawn, strict=True):
         # A fit's bank scores answers in the coding of that fit's data.
-        coding = bank._labels.codings.get("ordered" if ordinal else "binary")
+        coding = bank._own.labels.codings.get("ordered" if ordinal else "binary")
         numeric = coding is not None and all(text.isdecimal() for text in coding.labels)
         answers[name] = np.array(coding.labels, int if numeric else object)[y] if coding else y
     long = to_long(pd.DataFrame(answers).set_axis(range(len(bank)), axis=1))
     long["item"] = long["item"].cat.rename_categories(list(bank.items))
     traits = bank.traits if len(bank.traits) > 1 else ["theta"]
     true = {f"true_{t}": own.repeat(len(bank)) for t, own in zip(traits, abilities, strict=True)}
-    return long.rename(columns={role: bank._labels.column(role) for role in ROLES}).assign(**true)
+    return long.rename(columns={role: bank._own.labels.column(role) for role in ROLES}).assign(
+        **true
+    )

@@ -14,8 +14,7 @@ from glmmirt.data.frames import as_frame
 from glmmirt.data.labels import label
 from glmmirt.data.table import Column, Table
 from glmmirt.errors import GlmmirtError, listing
-from glmmirt.measurement.items import Items, Labels
-from glmmirt.measurement.scores import Answers
+from glmmirt.measurement.items import Answers, Items, Labels
 
 ROLES = ("id", "item", "resp")
 

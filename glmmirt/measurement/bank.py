@@ -12,13 +12,16 @@ from glmmirt.arrays import Array
 from glmmirt.errors import GlmmirtError
 from glmmirt.measurement import parametrization, reading
 from glmmirt.measurement.answers import read_answers
-from glmmirt.measurement.items import Items, Labels
-from glmmirt.measurement.scores import posterior_moments, require_method, score_table
-from glmmirt.measurement.shape import NORMAL, Shape, density_table
-from glmmirt.threads import one_core
+from glmmirt.measurement.members.checks import Checks
+from glmmirt.measurement.members.curves import Curves
+from glmmirt.measurement.members.factors import Factors
+from glmmirt.measurement.members.plotting import Plotting
+from glmmirt.measurement.members.scores import Scores
+from glmmirt.measurement.shape import NORMAL, density_table
+from glmmirt.measurement.sitting import Instrument, Sitting, finite
 
 
-class ItemBank:
+class ItemBank(Scores, Curves, Checks, Factors, Plotting):
     """Calibrated items: their curves, their information, and scores from answers to them.
 
     Parameters
@@ -53,18 +56,23 @@ class ItemBank:
         mean: Any = 0.0,
         covariance: Any = 1.0,
     ) -> None:
-        self._items, self._labels = reading.read_table(table, link, D, family)
-        self._mean, self._covariance = _population(mean, covariance, len(self._labels.traits))
-        self._shape = NORMAL
+        items, labels = reading.read_table(table, link, D, family)
+        population = _population(mean, covariance, len(labels.traits))
+        self._own = Instrument(items, labels, *population, NORMAL)
 
     @classmethod
-    def _of(
-        cls, items: Items, labels: Labels, mean: Array, covariance: Array, shape: Shape
-    ) -> ItemBank:
+    def _of(cls, instrument: Instrument) -> ItemBank:
         bank = cls.__new__(cls)
-        bank._items, bank._labels, bank._mean, bank._covariance = items, labels, mean, covariance
-        bank._shape = shape
+        bank._own = instrument
         return bank
+
+    def _instrument(self) -> Instrument:
+        return self._own
+
+    def _sitting(self, data: Any, missing: Any = None) -> Sitting:
+        if data is None:
+            raise GlmmirtError("A bank holds no responses. Give them as data.")
+        return self._own.taken_by(*read_answers(data, self._own.items, self._own.labels, missing))
 
     @classmethod
     def from_mirt(
@@ -86,109 +94,54 @@ class ItemBank:
     @property
     def items(self) -> pd.Index:
         """The items' labels."""
-        return self._labels.items.copy()
+        return self._own.labels.items.copy()
 
     @property
     def traits(self) -> list[str]:
         """The traits' names."""
-        return list(self._labels.traits)
+        return list(self._own.labels.traits)
 
     @property
     def mean(self) -> Array:
         """The population's mean on each trait."""
-        return self._mean.copy()
+        return self._own.mean.copy()
 
     @property
     def covariance(self) -> Array:
         """The covariance of the traits in the population."""
-        return self._covariance.copy()
+        return self._own.covariance.copy()
 
     def __len__(self) -> int:
         return len(self.items)
 
     def __repr__(self) -> str:
-        title = f"ItemBank of {len(self):,} items, {self._items.family.link} link"
-        if self._shape.density is not None:
-            title += f", estimated density ({self._shape.density.kind})"
+        title = f"ItemBank of {len(self):,} items, {self._own.items.family.link} link"
+        if self._own.shape.density is not None:
+            title += f", estimated density ({self._own.shape.density.kind})"
         return f"{title}\n{self.item_params()}"
 
     def density(self, trait: str | None = None) -> pd.DataFrame:
         """The population's distribution on one trait, as in `Fit.density`."""
-        return density_table(self._shape, self._mean, self._covariance, self.traits, trait)
+        return density_table(
+            self._own.shape, self._own.mean, self._own.covariance, self.traits, trait
+        )
 
     def _draw_abilities(self, persons: int, rng: np.random.Generator) -> Array:
-        if self._shape.density is None:
-            return rng.multivariate_normal(self._mean, self._covariance, persons)
-        return self._mean + np.sqrt(self._covariance[0]) * self._shape.draw((persons, 1), rng)
+        if self._own.shape.density is None:
+            return rng.multivariate_normal(self._own.mean, self._own.covariance, persons)
+        return self._own.mean + np.sqrt(self._own.covariance[0]) * self._own.shape.draw(
+            (persons, 1), rng
+        )
 
     def item_params(self, form: str = "irt", D: float = 1.0) -> pd.DataFrame:
         """The parameters, in the forms of `Fit.item_params`."""
-        columns = parametrization.columns(self._items, form, D, self.covariance)
-        return parametrization.as_table(columns, self._items, self._labels, D)
-
-    def _abilities(self, theta: Any) -> tuple[Array, pd.Index]:
-        values, dims = _finite(theta, "theta"), len(self.traits)
-        width = values.shape[-1:] if dims > 1 else values.shape[1:] or (1,)
-        if values.ndim > 2 or width != (dims,):
-            raise GlmmirtError(f"theta must have {dims} value(s) for each ability.")
-        values = values.reshape(-1, dims).T
-        if dims == 1:
-            return values, pd.Index(values[0], name="theta")
-        return values, pd.MultiIndex.from_arrays(list(values), names=self.traits)
-
-    def probability(self, theta: Any) -> pd.DataFrame:
-        """A row for each ability: each binary item's probability of success or, in a bank with
-        ordinal items, the probability of each (item, category)."""
-        values, index = self._abilities(theta)
-        family = self._items.family
-        if family.counts:
-            raise GlmmirtError("Counts have no categories to give probabilities of.")
-        p = family.probabilities(self._items.channels(values))
-        if not family.thresholds:
-            return pd.DataFrame(p[1].T, index, self.items)
-        item, category = np.nonzero(self._items.possible.T)
-        columns = pd.MultiIndex.from_arrays(
-            [self.items[item], category], names=["item", "category"]
-        )
-        return pd.DataFrame(p[category, item].T, index, columns)
-
-    def information(self, theta: Any) -> pd.DataFrame:
-        """A row for each ability: each item's Fisher information, along its own slopes where there
-        are several traits. The test's is the sum of a row."""
-        values, index = self._abilities(theta)
-        about_eta = self._items.family.information(self._items.channels(values))
-        return pd.DataFrame(about_eta.T * (self._items.slopes**2).sum(0), index, self.items)
-
-    def scores(
-        self, data: Any, method: str = "EAP", *, level: float = 0.95, missing: Any = None
-    ) -> pd.DataFrame:
-        """Each person's ability, with its error and interval.
-
-        `data` is long (a row for each answer), wide (a column for each item), or one pattern as a
-        mapping from item or a list in the bank's order.
-        """
-        require_method(method)
-        answers, persons = read_answers(data, self._items, self._labels, missing)
-        with one_core():
-            theta, se = posterior_moments(
-                self._items, answers, self._mean, self._covariance, self._shape
-            )
-        return score_table(theta, se, self.traits, persons, answers.n_items, level)
-
-
-def _finite(given: Any, name: str) -> Array:
-    try:
-        values = np.array(given, float)
-    except (TypeError, ValueError):
-        values = np.array(np.nan)
-    if not np.isfinite(values).all():
-        raise GlmmirtError(f"{name} must hold finite numbers.")
-    return values
+        columns = parametrization.columns(self._own.items, form, D, self.covariance)
+        return parametrization.as_table(columns, self._own.items, self._own.labels, D)
 
 
 def _population(mean: Any, covariance: Any, dims: int) -> tuple[Array, Array]:
     """A vector and a matrix. A single number stands for every trait."""
-    mean, covariance = _finite(mean, "mean"), _finite(covariance, "covariance")
+    mean, covariance = finite(mean, "mean"), finite(covariance, "covariance")
     if mean.shape not in ((), (dims,)):
         raise GlmmirtError(f"mean must be a number, or one for each of the {dims} trait(s).")
     if covariance.shape in ((), (dims,)):

@@ -78,3 +78,13 @@ class Items:
         return np.select(
             [self.kinds == "cumulative", self.kinds == "adjacent"], [rising, reached], binary
         )
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Responses in long form."""
+
+    person: Array
+    item: Array
+    y: Array
+    n_items: Array  # of each person, with any answers that are left out for telling nothing

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from numbers import Real
 
@@ -21,18 +20,8 @@ from glmmirt.likelihood.laplace import Laplace
 from glmmirt.likelihood.lattice import Lattice
 from glmmirt.likelihood.problem import Level, Prior, Problem
 from glmmirt.likelihood.quadratic import Form, Product, Quadratic
-from glmmirt.measurement.items import Items
+from glmmirt.measurement.items import Answers, Items
 from glmmirt.measurement.shape import NORMAL, Shape
-
-
-@dataclass(frozen=True)
-class Answers:
-    """Responses in long form."""
-
-    person: Array
-    item: Array
-    y: Array
-    n_items: Array  # of each person, with any answers that are left out for telling nothing
 
 
 def require_method(method: str) -> None:

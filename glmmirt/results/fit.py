@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -11,18 +11,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmmirt.errors import GlmmirtError, GlmmirtWarning, nearest
+from glmmirt.errors import GlmmirtError, GlmmirtWarning, require_among
 from glmmirt.estimators.marginal import fit_marginal
 from glmmirt.formula.compiler import Compiled, compile_model
 from glmmirt.formula.request import Request
 from glmmirt.formula.update import left_sides, updated_formula
 from glmmirt.measurement.bank import ItemBank
-from glmmirt.measurement.scores import require_method, score_table
+from glmmirt.measurement.members.curves import Curves
 from glmmirt.progress import Progress
 from glmmirt.results import tables, traits
 from glmmirt.results.findings import findings, warnings_of
 from glmmirt.results.item_table import FittedItems
-from glmmirt.results.person_scores import eap, persons_of
+from glmmirt.results.members.checks import FitChecks
+from glmmirt.results.members.factors import FitFactors
+from glmmirt.results.members.inference import Inference
+from glmmirt.results.members.plotting import FitPlotting
+from glmmirt.results.members.scores import FitScores
 from glmmirt.results.prediction import predict
 from glmmirt.results.residuals import residuals
 from glmmirt.results.rows import Rows, chosen_terms, require_known
@@ -43,7 +47,7 @@ def run(request: Request, data: Any) -> Fit:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(FitScores, FitChecks, FitFactors, FitPlotting, Inference, Curves):
     """A fitted model, from `glmer` or `irt`. It never changes; `update` makes another."""
 
     _solution: Solution
@@ -133,19 +137,6 @@ class Fit:
         """For each grouping, the fixed effects plus each level's random ones."""
         return tables.coef(self._solution)
 
-    def confint(
-        self, parm: str | Sequence[str] | None = None, level: float = 0.95, method: str = "Wald"
-    ) -> pd.DataFrame:
-        """Wald intervals: for SDs on the log scale, and for correlations on Fisher's."""
-        if str(method).casefold() != "wald":
-            raise GlmmirtError(f"There is no method {method!r} for intervals. Choose Wald.")
-        table = self.tidy()
-        if parm is not None:
-            names = [str(name) for name in (parm if pd.api.types.is_list_like(parm) else [parm])]
-            _require_among(names, list(table.index), "parameter")
-            table = table.loc[names]
-        return tables.wald_intervals(table, level)
-
     def predict(
         self,
         data: Any = None,
@@ -214,7 +205,7 @@ class Fit:
         """Fit again with other arguments. In `formula` a dot is the old side: ". ~ . + gender"."""
         compiled = self._solution.compiled
         names = [field.name for field in fields(Request) if field.name not in ("irt", "formula")]
-        _require_among(changes, names, "argument")
+        require_among(changes, names, "argument")
         request = compiled.request if formula is None else _with_formula(compiled, formula)
         request = replace(request, **changes)
         return run(request, compiled.design.sample.table.frame if data is None else data)
@@ -258,7 +249,7 @@ class Fit:
         Its population is the reference group, or the one `at`, in an average cluster, with the
         fit's estimated density if it has one. `rotation` is as in `item_params`.
         """
-        return FittedItems(self._solution, at, rotation).bank()
+        return ItemBank._of(FittedItems(self._solution, at, rotation).instrument())
 
     def trait_correlations(
         self, rotation: str | None = None, *, at: Mapping[str, Any] | None = None, se: bool = False
@@ -307,33 +298,6 @@ class Fit:
         (['theta', 'weight', 'density'], 41)
         """
         return traits.density(self._solution, trait, at)
-
-    def scores(
-        self,
-        data: Any = None,
-        method: str = "EAP",
-        *,
-        level: float = 0.95,
-        rotation: str | None = None,
-    ) -> pd.DataFrame:
-        """Each person's ability, in the data's order: `theta`, `se`, `lower`, `upper`, `n_items`.
-
-        The prior is the person's own, with any covariates, group and school. With several traits
-        the columns are `<trait>`, `<trait>_se` and so on. In new data, a school's effect is
-        inferred from the pupils that it has there. `rotation` is as in `item_params`.
-        """
-        require_method(method)
-        persons = persons_of(self._solution, data)
-        names = [dimension.name for dimension in self._solution.compiled.dimensions.all]
-        matrix = None if rotation is None else FittedItems(self._solution, None, rotation).rotation
-        theta, se = eap(self._solution, persons, matrix)
-        return score_table(theta, se, names, persons.labels, persons.n_items, level)
-
-
-def _require_among(names: Iterable[str], choices: list[str], what: str) -> None:
-    for name in names:
-        if name not in choices:
-            raise GlmmirtError(f"There is no {what} '{name}'.{nearest(name, choices)}")
 
 
 def _with_formula(compiled: Compiled, formula: str) -> Request:

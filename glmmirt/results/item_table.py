@@ -19,9 +19,9 @@ from glmmirt.formula.sample import group_name
 from glmmirt.likelihood.coefficients import STEP
 from glmmirt.likelihood.quadratic import Product, Quadratic
 from glmmirt.measurement import parametrization
-from glmmirt.measurement.bank import ItemBank
 from glmmirt.measurement.items import Items, Labels
 from glmmirt.measurement.rotation import Criterion, method_named, rotated
+from glmmirt.measurement.sitting import Instrument
 from glmmirt.results.population import Population
 from glmmirt.results.reported import SINGULAR
 from glmmirt.results.solution import Solution
@@ -87,18 +87,19 @@ class FittedItems:
         for name, value in values.items():
             found[name] = self._without_stand_ins(name, value, np.isfinite(errors[name]), items)
             found[f"{name}_se"] = np.where(np.isfinite(found[name]), errors[name], np.nan)
-        return parametrization.as_table(found, items, self._labels(), scale)
+        return parametrization.as_table(found, items, self.labels(), scale)
 
-    def bank(self) -> ItemBank:
+    def instrument(self) -> Instrument:
         """The items that have finite parameters, with the reference group as population."""
         (items, covariance), mean, finite = self.measurement(), self.population.mean, self._finite
         if self.rotation is not None:
             mean = np.linalg.solve(self.rotation, mean)
-        labels = replace(self._labels(), items=self.names[finite], left_out=self.names[~finite])
+        labels = replace(self.labels(), items=self.names[finite], left_out=self.names[~finite])
         items = items.take(np.flatnonzero(finite))
-        return ItemBank._of(items, labels, mean, covariance, self.population.shape)
+        return Instrument(items, labels, mean, covariance, self.population.shape)
 
-    def _labels(self) -> Labels:
+    def labels(self) -> Labels:
+        """What the user calls things."""
         design = self.design
         columns = {"id": group_name(design.roles.person or ()) or "id", "item": self.names.name}
         columns["resp"] = (

@@ -1,4 +1,4 @@
-"""A fit's traits in one group of persons, given any covariates and in an average cluster."""
+"""A fit's traits in groups of persons, given any covariates."""
 
 from __future__ import annotations
 
@@ -19,9 +19,19 @@ FIRST = np.zeros(1, np.intp)
 
 
 class Population:
-    """The persons who are like the first row of `sample`; by default, the reference group."""
+    """The persons who are like each of these rows of `sample`; by default, the reference group.
 
-    def __init__(self, solution: Solution, sample: Sample | None = None) -> None:
+    With `clusters`, the covariance includes that of the clusters.
+    """
+
+    def __init__(
+        self,
+        solution: Solution,
+        sample: Sample | None = None,
+        rows: Array = FIRST,
+        clusters: bool = False,
+    ) -> None:
+        self.rows, self.clusters = rows, clusters
         self.solution, self.design = solution, solution.compiled.design
         self.dimensions, self.phi = solution.compiled.dimensions, solution.given(())[0]
         if sample is None:
@@ -37,17 +47,13 @@ class Population:
 
     @property
     def mean(self) -> Array:
-        """Each trait's mean."""
-        mean = np.zeros(len(self.traits))
-        for d in range(len(self.dimensions.all)):
-            form = self.dimensions.theta(d, self.sample, FIRST, {}, self.design.start)
-            mean[d] = form(self.phi)[0]
-        return mean
+        """Each trait's mean, in the first row."""
+        return self.mean_in(self.phi.size)(self.phi)[:, 0]
 
     @property
     def covariance(self) -> Array:
-        """Traits x traits."""
-        return self.covariance_in(self.phi.size)(self.phi).reshape(len(self.traits), -1)
+        """Traits x traits, in the first row."""
+        return self.covariance_in(self.phi.size)(self.phi)[:, 0].reshape(len(self.traits), -1)
 
     @property
     def shape(self) -> Shape:
@@ -58,12 +64,20 @@ class Population:
         loading = sum(form(self.phi)[0] for form in self._loadings(0).values())
         return replace(shape, sign=-1.0 if loading < 0 else 1.0)
 
+    def mean_in(self, size: int) -> Quadratic:
+        """The means, as a function of `size` coefficients."""
+        means: list[list[Product]] = [
+            [(self.dimensions.theta(d, self.sample, self.rows, {}, self.design.start), None)]
+            for d in range(len(self.dimensions.all))
+        ]
+        return Quadratic.of(means or [[]], self.rows.size, size)
+
     def covariance_in(self, size: int) -> Quadratic:
         """The covariance's entries, as a function of `size` coefficients."""
         entries: list[list[Product]] = [[(Form.constant(np.ones(1)), None)]]
         if loadings := [self._loadings(d) for d in range(len(self.dimensions.all))]:
             entries = [[(a[k], b[k]) for k in a if k in b] for a in loadings for b in loadings]
-        return Quadratic.of(entries, 1, size)
+        return Quadratic.of(entries, self.rows.size, size)
 
     def _loadings(self, d: int) -> dict[tuple[int, int], Form]:
         """What each standardised effect, by block and column, adds to dimension `d`."""
@@ -73,10 +87,12 @@ class Population:
             parts = [
                 term.columns_of(piece, part)
                 for piece in term.pieces
-                if piece in self.dimensions.own
-                and (part := self.dimensions.first_parts(piece, d, self.sample, FIRST)) is not None
+                if (self.clusters or piece in self.dimensions.own)
+                and (part := self.dimensions.first_parts(piece, d, self.sample, self.rows))
+                is not None
             ]
             if parts:
-                z = Form.sum(parts, 1).matrix(len(term.columns)).toarray()[:, columns]
-                loadings |= {(n, k): Form(factor_at[n][None, :, k], z) for k in range(block.dims)}
+                z = Form.sum(parts, 1).matrix(len(term.columns))[:, columns].toarray()
+                for k in range(block.dims):
+                    loadings[n, k] = Form(np.broadcast_to(factor_at[n][:, k], z.shape), z)
         return loadings

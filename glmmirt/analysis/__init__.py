@@ -1,0 +1,1 @@
+"""Analyses that compare or refit whole models."""

@@ -1,0 +1,1 @@
+"""The members that `ItemBank` and `Fit` share, a topic to a file."""

@@ -1,0 +1,111 @@
+"""A sitting: persons' answers, with all that a model says about them before it sees those.
+
+Scores, fit statistics and plots are all computed from one of these, whether it comes from a bank
+and data or from a fit. An item has one cell, or several where its parameters depend on who takes
+it, as under DIF. Persons with the same prior make a population.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmmirt.arrays import Array
+from glmmirt.errors import GlmmirtError
+from glmmirt.measurement.items import Answers, Items, Labels
+from glmmirt.measurement.shape import Shape
+
+
+@dataclass(frozen=True)
+class Instrument:
+    """Items, and one population that takes them: all that a bank holds."""
+
+    items: Items
+    labels: Labels
+    mean: Array
+    covariance: Array
+    shape: Shape
+
+    def abilities(self, theta: Any) -> tuple[Array, pd.Index]:
+        """The user's abilities as dimensions x abilities, and as the index of a table."""
+        values, traits = finite(theta, "theta"), self.labels.traits
+        width = values.shape[-1:] if len(traits) > 1 else values.shape[1:] or (1,)
+        if values.ndim > 2 or width != (len(traits),):
+            raise GlmmirtError(f"theta must have {len(traits)} value(s) for each ability.")
+        values = values.reshape(-1, len(traits)).T
+        if len(traits) == 1:
+            return values, pd.Index(values[0], name="theta")
+        return values, pd.MultiIndex.from_arrays(list(values), names=traits)
+
+    def taken_by(self, answers: Answers, persons: pd.Index) -> Sitting:
+        """The sitting in which these persons, all of its population, gave these answers."""
+        return Sitting(
+            self.items,
+            np.arange(len(self.labels.items)),
+            self.labels,
+            answers,
+            persons,
+            np.ones(len(persons)),
+            np.zeros(len(persons), np.intp),
+            self.mean[:, None],
+            self.covariance[:, :, None],
+            self.shape,
+        )
+
+
+@dataclass(frozen=True)
+class Sitting:
+    """`answers.item` counts cells. Answers that tell nothing, to constant items, are left out."""
+
+    items: Items  # one for each cell
+    item: Array  # of each cell, as a position in `labels.items`
+    labels: Labels
+    answers: Answers
+    persons: pd.Index
+    weight: Array  # of each person
+    population: Array  # of each person; -1 where covariates are missing
+    mean: Array  # dimensions x populations
+    covariance: Array  # dimensions x dimensions x populations, over clusters too
+    shape: Shape
+    hidden: tuple[str, ...] = ()  # random terms within persons that are no dimension of theta
+
+    @property
+    def dims(self) -> int:
+        """The number of traits."""
+        return len(self.mean)
+
+    def require(self, statistic: str, *, one_trait: bool = False, categories: bool = False) -> None:
+        """Refuse, by its name, a statistic that this model does not have."""
+        if self.hidden:
+            reason = f"responses are not independent given theta, because of {self.hidden[0]}"
+        elif one_trait and self.dims > 1:
+            reason = f"it needs one trait, and there are {self.dims}"
+        elif categories and self.items.family.counts:
+            reason = "counts have no highest category"
+        else:
+            return
+        raise GlmmirtError(f"{statistic} is not defined for this model: {reason}.")
+
+    def wide(self, statistic: str) -> tuple[Array, Array]:
+        """Persons x items: the responses, NaN where there is none, and their cells, -1 there."""
+        at = self.answers.person, self.item[self.answers.item]
+        cell = np.full((len(self.persons), len(self.labels.items)), -1, np.int32)
+        y = np.full(cell.shape, np.nan)
+        y[at], cell[at] = self.answers.y, self.answers.item
+        if np.count_nonzero(cell >= 0) < self.answers.y.size:
+            raise GlmmirtError(f"{statistic} is not defined where a person answers an item twice.")
+        return y, cell
+
+
+def finite(given: Any, name: str) -> Array:
+    """An argument as an array of finite numbers."""
+    try:
+        values = np.array(given, float)
+    except (TypeError, ValueError):
+        values = np.array(np.nan)
+    if not np.isfinite(values).all():
+        raise GlmmirtError(f"{name} must hold finite numbers.")
+    return values

@@ -1,0 +1,1 @@
+"""Drawing. It is given numbers, and computes no statistics."""
