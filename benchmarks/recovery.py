@@ -1,22 +1,15 @@
 """Fit simulated data, and print in Markdown how often the 95% intervals cover the truth."""
 
-import argparse
 import sys
-import zlib
-from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
-from multiprocessing import get_context
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 from recovery_models import DESIGNS, SPARSE, SPARSE_SD
+from replication import MISSED, generator, line, processes, repeat, study_parser
 
 import glmmirt as gi
-from glmmirt.progress import Progress
-
-T = TypeVar("T")
 
 TARGET = (0.90, 0.99)
 SPARSE_NAME = "sparse"
@@ -60,11 +53,6 @@ class Replication:
 
     parameters: pd.DataFrame | None
     converged: bool
-
-
-def generator(name: str, number: int) -> np.random.Generator:
-    """A stream that does not depend on which other rows run, or in which process."""
-    return np.random.default_rng([zlib.crc32(name.encode()), number])
 
 
 def replicate(name: str, number: int) -> Replication:
@@ -121,7 +109,7 @@ def coverage_rows(name: str, replications: Sequence[Replication]) -> list[list[s
         [
             cell.Index,
             f"{cell.intervals:,.0f}",
-            f"{cell.coverage:.1%}" + ("" if cell.met else " **missed**"),
+            f"{cell.coverage:.1%}" + ("" if cell.met else MISSED),
             f"{cell.bias:+.3f}",
             f"{cell.boundary:.1%}",
         ]
@@ -147,37 +135,9 @@ def sparse_rows(seeds: Sequence[list[tuple[float, bool]]]) -> list[list[str]]:
     return rows
 
 
-def line(cells: Sequence[str], header: bool = False) -> str:
-    """A row of a Markdown table, with the rule that follows a header."""
-    return f"| {' | '.join(cells)} |" + (f"\n{'|---' * len(cells)}|" if header else "")
-
-
-def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    names = [*DESIGNS, SPARSE_NAME]
-    add = parser.add_argument
-    add("--replications", type=int, default=200, help="data sets for each row (default: 200)")
-    add("--only", nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names))
-    add("--jobs", type=int, default=1, help="processes (default: 1)")
-    options = parser.parse_args(arguments)
-    if min(options.replications, options.jobs) < 1:
-        parser.error("--replications and --jobs must be at least 1")
-    return options
-
-
-def repeat(task: Callable[[str, int], T], name: str, times: int, mapper: Callable) -> list[T]:
-    results: list[T] = []
-    with Progress(True) as progress:
-        for result in mapper(task, [name] * times, range(times)):
-            results.append(result)
-            progress(f"{name}: {len(results)} of {times}")
-    return results
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
-    options = parse_arguments(arguments)
-    with ProcessPoolExecutor(options.jobs, get_context("spawn")) as pool:
-        mapper: Callable = pool.map if options.jobs > 1 else map
+    options = study_parser(__doc__, [*DESIGNS, SPARSE_NAME], 200).parse_args(arguments)
+    with processes(options.jobs) as mapper:
         if names := [name for name in options.only if name in DESIGNS]:
             print(line(COVERAGE_HEADER, header=True))
             for name in names:
