@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from glmmirt.measurement.members.plotting import Plotting
-from glmmirt.results.members.base import Fitted
+from glmmirt.results.members.curves import FitCurves
 
 
-class FitPlotting(Fitted, Plotting):
-    """See the module."""
+class FitPlotting(FitCurves, Plotting):
+    """A fit's plots."""
