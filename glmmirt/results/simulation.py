@@ -14,16 +14,7 @@ from glmmirt.families.family import ORDINAL
 from glmmirt.formula.design import places
 from glmmirt.formula.random_terms import RandomTerm
 from glmmirt.results.rows import Rows
-
-
-def generator(seed: Any) -> np.random.Generator:
-    """The source of random numbers for a user's seed."""
-    try:
-        return np.random.default_rng(seed)
-    except (TypeError, ValueError):
-        raise GlmmirtError(
-            f"seed must be a whole number from 0, or a NumPy Generator, not {seed!r}."
-        ) from None
+from glmmirt.seeds import generator
 
 
 def simulate(rows: Rows, count: int, seed: Any) -> pd.DataFrame:
