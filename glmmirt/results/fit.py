@@ -8,18 +8,16 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from glmmirt.errors import GlmmirtError, GlmmirtWarning, require_among
-from glmmirt.estimators.marginal import fit_marginal
-from glmmirt.formula.compiler import Compiled, compile_model
+from glmmirt.formula.compiler import Compiled
 from glmmirt.formula.request import Request
 from glmmirt.formula.update import left_sides, updated_formula
 from glmmirt.measurement.bank import ItemBank
 from glmmirt.measurement.members.curves import Curves
-from glmmirt.progress import Progress
 from glmmirt.results import tables, traits
+from glmmirt.results.criteria import parameter_count, row_count
 from glmmirt.results.findings import findings, warnings_of
 from glmmirt.results.item_table import FittedItems
 from glmmirt.results.members.checks import FitChecks
@@ -32,15 +30,13 @@ from glmmirt.results.residuals import residuals
 from glmmirt.results.rows import Rows, chosen_terms, require_known
 from glmmirt.results.simulation import simulate
 from glmmirt.results.solution import Solution
+from glmmirt.results.solving import solve
 from glmmirt.results.summary import Summary
-from glmmirt.threads import one_core
 
 
 def run(request: Request, data: Any) -> Fit:
     """Compile and fit."""
-    with one_core(), Progress(request.progress) as progress:
-        compiled = compile_model(request, data)
-        solution = Solution(compiled, fit_marginal(compiled, progress))
+    solution = solve(request, data)
     for text in warnings_of(solution):
         warnings.warn(text, GlmmirtWarning, stacklevel=3)
     return Fit(solution)
@@ -65,26 +61,22 @@ class Fit(FitScores, FitChecks, FitFactors, FitPlotting, Inference, Curves):
     @property
     def df(self) -> int:
         """The number of estimated parameters, infinite ones included."""
-        return self._solution.estimate.x.size + len(self._solution.compiled.lost)
+        return parameter_count(self._solution)
 
     @property
     def nobs(self) -> int:
         """The number of rows used, each counted as often as `person_weights` says."""
-        compiled = self._solution.compiled
-        if compiled.copies is not None and compiled.request.person_weights:
-            return round(compiled.copies.sum())
-        return compiled.design.sample.size
+        return row_count(self._solution)
 
     @property
     def aic(self) -> float:
         """-2 loglik + 2 df."""
-        return -2 * self.loglik + 2 * self.df
+        return float(self.criteria()["AIC"])
 
     @property
     def bic(self) -> float:
         """-2 loglik + df log n, where n counts rows in `glmer` and persons in `irt`."""
-        n = self._solution.persons if self._solution.compiled.request.irt else self.nobs
-        return -2 * self.loglik + self.df * float(np.log(n))
+        return float(self.criteria()["BIC"])
 
     @property
     def converged(self) -> bool:

@@ -8,11 +8,16 @@ import pandas as pd
 
 from glmmirt.errors import GlmmirtError, require_among
 from glmmirt.results import tables
+from glmmirt.results.criteria import criteria, sample_size
 from glmmirt.results.members.base import Fitted
 
 
 class Inference(Fitted):
     """See the module."""
+
+    def criteria(self) -> pd.Series:
+        """AIC, AICc, BIC, SABIC and HQ."""
+        return pd.Series(criteria(self._solution, sample_size(self._solution)))
 
     def confint(
         self, parm: str | Sequence[str] | None = None, level: float = 0.95, method: str = "Wald"

@@ -1,0 +1,37 @@
+"""From a request and data to a solution: the step that fits and refits share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmmirt.estimators.marginal import fit_marginal
+from glmmirt.formula.compiler import Compiled, compile_model
+from glmmirt.formula.request import Request
+from glmmirt.progress import Progress
+from glmmirt.results.solution import Solution
+from glmmirt.threads import one_core
+
+
+def solve(request: Request, data: Any) -> Solution:
+    """Compile and fit, with no warning of what was found."""
+    with one_core(), Progress(request.progress) as progress:
+        compiled = compile_model(request, data)
+        return Solution(compiled, fit_marginal(compiled, progress))
+
+
+def own_rows(compiled: Compiled) -> tuple[dict[str, Any], pd.DataFrame]:
+    """The rows that a fit used, and the changes to its request that suit them: arguments that
+    were arrays become columns."""
+    sample, request = compiled.design.sample, compiled.request
+    rows = np.arange(sample.size) if sample.rows is None else sample.rows
+    frame = sample.table.frame.iloc[rows].reset_index(drop=True).rename(columns=str)
+    changes: dict[str, Any] = {"progress": False}
+    for argument in ("weights", "offset"):
+        if not isinstance(getattr(request, argument), str | None):
+            column = sample.column(f"({argument})")
+            changes[argument] = f".{argument}"
+            frame[changes[argument]] = column.values.to_numpy()[column.codes]
+    return changes, frame
