@@ -1,0 +1,128 @@
+"""Maxima of the DIF model with some items' DIF parameters open, and the others shut at 0."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from glmmirt.analysis.dif_model import DifModel
+from glmmirt.arrays import Array
+from glmmirt.errors import GlmmirtError, GlmmirtWarning
+from glmmirt.estimators.estimate import invert
+from glmmirt.estimators.marginal import CONVERGED, fit_marginal
+from glmmirt.estimators.objective import Objective
+from glmmirt.estimators.optimizer import Metric, Position, Search
+from glmmirt.estimators.paths import Data, objective_for
+from glmmirt.likelihood.grid import Unsuitable
+from glmmirt.likelihood.information import has_louis
+from glmmirt.likelihood.lattice import Lattice
+from glmmirt.progress import Progress
+from glmmirt.results.solution import Solution
+
+SETTLED = 1e-7  # a decrement, and so about the error of a likelihood-ratio statistic
+
+
+class Maximum:
+    """The best point with the parameters marked in `open`, and derivatives in all of them."""
+
+    def __init__(self, objective: Objective, at: Position, open: Array, bound: Array) -> None:
+        self.objective, self.at, self.open, self.bound = objective, at, open, bound
+        self._inverses: dict[bytes, Array] = {}
+
+    @cached_property
+    def metric(self) -> Array:
+        """With every item's DIF the model is not identified, so this needs a ridge."""
+        metric = self.objective.metric(self.at)
+        return metric + 1e-3 * np.diag(np.diag(metric) + 1e-6)
+
+    @cached_property
+    def information(self) -> Array:
+        """Minus the Hessian."""
+        lattice, inside = self.objective.integrator, ~self.bound
+        if isinstance(lattice, Lattice) and has_louis(lattice):
+            # Louis's identity gives every entry, but judges its accuracy on an invertible block.
+            inside = inside & (self.open | bool(self.objective.layout.integrated))
+        return self.objective.information(self.at, inside, self.metric)
+
+    @cached_property
+    def unit_scores(self) -> Array:
+        """Each independent unit's gradient, less their mean."""
+        scores = self.objective.unit_scores(self.at.x)
+        return scores - scores.mean(0)
+
+    def nuisance(self, tested: Array) -> Array:
+        """The inverse information of the open parameters but those `tested`; 0 elsewhere."""
+        others = self.open & ~self.bound & ~tested
+        if (key := others.tobytes()) not in self._inverses:
+            self._inverses = {key: invert(self.information, self.metric, others)[0]}
+        return self._inverses[key]
+
+
+class Fits:
+    """The baseline, and refits that start from a neighbour."""
+
+    def __init__(self, model: DifModel, progress: Progress) -> None:
+        self.model, self.progress, self.unsettled = model, progress, 0
+        self.estimate = estimate = fit_marginal(model.baseline, progress)
+        self.weighted = model.baseline.request.sampling_weights is not None
+        data = replace(Data.of(model.released), pool=not self.weighted)
+        self._objective = objective_for(model.released, estimate.path, data)
+        self._objective.report = progress
+        x = model.baseline.parameters.theta(estimate.x)[model.released.parameters.free]
+        progress.stage = "DIF: "
+        objective, own = self._planned(x), model.item < 0
+        search = self._search(objective, own)
+        at = search.at(x)
+        self.baseline = Maximum(objective, at, own, own & ~search.inside(at))
+        self.unsettled += not estimate.converged
+
+    def _planned(self, x: Array) -> Objective:
+        try:
+            return self._objective.planned(x, 1)
+        except Unsuitable:
+            raise GlmmirtError(
+                "DIF cannot be tested: the groups are too far apart, or a trait hardly varies in "
+                "one of them."
+            ) from None
+
+    def _search(self, objective: Objective, open: Array) -> Search:
+        table = objective.parameters
+        lower, upper = (np.where(open, edge[table.free], 0) for edge in (table.lower, table.upper))
+        # A group that all answer alike has an infinite gamma, towards which Newton would leap.
+        stride = np.where(self.model.uniform, 2.0, table.stride[table.free])
+        return Search(objective, lower, upper, stride, objective.noise)
+
+    def refit(self, open: Array, near: Maximum) -> Maximum:
+        """The maximum over the `open` parameters."""
+        if np.array_equal(open, near.open):
+            return near
+        x, objective = near.at.x * open, near.objective
+        metric = Metric(self.baseline.information + 1e-3 * self.baseline.metric)
+        for attempt in range(6):
+            if attempt:  # slopes have moved, and may need finer nodes
+                objective = self._planned(x)
+            search = self._search(objective, open)
+            at = search.run(search.at(x), metric, max(SETTLED, objective.noise / 100), 50)
+            if at.decrement < CONVERGED and (attempt or not objective.checks_itself):
+                break
+            if at.decrement >= CONVERGED:
+                metric = Metric(objective.metric(at))
+            x = at.x
+        self.unsettled += at.decrement >= CONVERGED
+        return Maximum(objective, at, open, open & ~search.inside(at))
+
+    def solution(self, maximum: Maximum) -> Solution:
+        """A maximum as the tables of a fit read it. It has no standard errors."""
+        x, none = maximum.at.x, np.zeros_like(maximum.open)
+        covariance = np.zeros((x.size, x.size))
+        estimate = replace(self.estimate, x=x, covariance=covariance, bound=none, flat=none)
+        return Solution(self.model.released, estimate)
+
+    def warn(self) -> None:
+        """Say if any fit stopped short."""
+        if self.unsettled:
+            text = f"{self.unsettled} of the fits for DIF did not converge, so tests may be off."
+            warnings.warn(text, GlmmirtWarning, stacklevel=3)

@@ -1,0 +1,103 @@
+"""Score and likelihood-ratio tests of one item's DIF parameters t, beside open parameters n.
+
+With the gradient g and the observed information I at the maximum under the null hypothesis,
+
+    u = g_t - I_tn I_nn^-1 g_n,    S = I_tt - I_tn I_nn^-1 I_nt,    score = u' S^-1 u
+
+Under sampling weights S gives way to the variance of u over persons. Either statistic is the sum
+of a uniform part, and a non-uniform part that allows for uniform DIF.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from glmmirt.analysis.dif_fits import Fits, Maximum
+from glmmirt.arrays import Array
+
+ALIASED = 1e-3  # of a parameter's information, times the smallest group's share of the rows
+
+
+@dataclass(frozen=True)
+class Result:
+    """The uniform and the non-uniform part of an item's test."""
+
+    chi2: Array
+    df: Array
+    x: Array  # estimates with the item's DIF
+    method: str
+
+
+class Statistics:
+    """The tests. `testable` marks the DIF parameters that the baseline does not already imply."""
+
+    def __init__(self, fits: Fits) -> None:
+        self.fits, self.model = fits, fits.model
+        sizes = np.bincount(self.model.row_group)
+        self.least = ALIASED * sizes.min() / sizes.sum()
+        self.testable = np.zeros(self.model.item.size, bool)
+        for j in range(len(self.model.items)):
+            self.testable |= self._distinct(fits.baseline, self.model.item == j)[0]
+
+    def of_items(self, items: Array) -> Array:
+        """Which parameters are open when the marked items have DIF."""
+        return (self.model.item < 0) | (self.testable & items[self.model.item])
+
+    def _directions(self, maximum: Maximum, tested: Array) -> tuple[Array, Array]:
+        """How all parameters move with each tested one, as columns, and S."""
+        information = maximum.information[:, tested]
+        moves = -maximum.nuisance(tested) @ information
+        moves[tested] = np.eye(tested.sum())
+        return moves, moves.T @ information
+
+    def _distinct(self, maximum: Maximum, tested: Array) -> tuple[Array, bool]:
+        """The tested parameters that others cannot stand in for, and whether S is positive."""
+        left, kept, positive = self._directions(maximum, tested)[1], np.zeros_like(tested), True
+        for k, position in enumerate(np.flatnonzero(tested)):
+            if abs(left[k, k]) > max(self.least * maximum.metric[position, position], 1e-8):
+                kept[position], positive = True, positive and left[k, k] > 0
+                left = left - np.outer(left[k], left[k]) / left[k, k]
+        return kept, positive
+
+    def _df(self, tested: Array) -> Array:
+        return np.array([(tested & self.model.uniform).sum(), (tested & ~self.model.uniform).sum()])
+
+    def quadratic(self, j: int, maximum: Maximum) -> Result | None:
+        """The score test if the item's DIF is shut at this maximum, and Wald's if it is open.
+        None where the likelihood is not concave, or the anchors leave the DIF unidentified."""
+        tested = self.testable & (self.model.item == j)
+        kept, positive = self._distinct(maximum, tested)
+        if not (positive and tested.any() and np.array_equal(kept, tested)):
+            return None
+        moves, variance = self._directions(maximum, tested)
+        u = moves.T @ maximum.at.gradient
+        x = maximum.at.x + moves @ np.linalg.solve(variance, u)
+        u = u + variance @ maximum.at.x[tested]
+        if self.fits.weighted:
+            scores = maximum.unit_scores @ moves
+            variance = scores.T @ scores * len(scores) / (len(scores) - 1)
+        uniform, both = (
+            u[own] @ np.linalg.lstsq(variance[np.ix_(own, own)], u[own])[0]
+            for own in (self.model.uniform[tested], np.ones(u.size, bool))
+        )
+        return Result(np.array([uniform, both - uniform]), self._df(tested), x, "score")
+
+    def test(self, j: int, anchored: Maximum, method: str) -> Result | None:
+        """Test an item, with DIF in the others that have it at `anchored`."""
+        tested, refit = self.testable & (self.model.item == j), self.fits.refit
+        if not tested.any() or not np.array_equal(self._distinct(anchored, tested)[0], tested):
+            return None
+        null = refit(anchored.open & ~tested, anchored)
+        if method == "score":
+            found = self.quadratic(j, null)
+            if found is not None and null is not anchored:
+                return Result(found.chi2, found.df, anchored.at.x, method)
+            if found is not None or self.fits.weighted:
+                return found
+        # A score statistic means nothing where the likelihood is not concave, so refit then too.
+        uniform = refit(null.open | (tested & self.model.uniform), null)
+        both = refit(null.open | tested, uniform if null is anchored else anchored)
+        values = np.maximum.accumulate([fit.at.value for fit in (null, uniform, both)])
+        return Result(2 * np.diff(values), self._df(tested), both.at.x, "lr")
