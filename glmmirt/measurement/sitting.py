@@ -71,11 +71,18 @@ class Sitting:
     covariance: Array  # dimensions x dimensions x populations, over clusters too
     shape: Shape
     hidden: tuple[str, ...] = ()  # random terms within persons that are no dimension of theta
+    sampled: bool = False  # whether the weights are sampling weights, and not frequencies
 
     @property
     def dims(self) -> int:
         """The number of traits."""
         return len(self.mean)
+
+    @property
+    def frequency(self) -> Array:
+        """The weights as numbers of persons: sampling weights add up to Kish's effective size."""
+        weight = self.weight
+        return weight * weight.sum() / (weight @ weight) if self.sampled else weight
 
     def require(self, statistic: str, *, one_trait: bool = False, categories: bool = False) -> None:
         """Refuse, by its name, a statistic that this model does not have."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from glmmirt.arrays import Array, Matrix
 from glmmirt.data.labels import label
@@ -96,19 +97,26 @@ class FittedSitting:
             tuple(
                 term.bar.node.text for term in design.terms if _is_hidden(term, compiled.dimensions)
             ),
+            bool(compiled.request.sampling_weights),
         )
 
-    def jacobians(self) -> tuple[Matrix, Matrix, Matrix]:
+    def jacobians(self, modes: bool = False) -> tuple[Matrix, Matrix, Matrix]:
         """Sparse derivatives in the free parameters: of the cells' channels (offset, extras,
-        slopes), of the means and of the covariances, each flattened as the sitting holds it."""
+        slopes), of the means and of the covariances, each flattened as the sitting holds it.
+
+        With `modes`, the effects of random items follow as further parameters.
+        """
         coefficients, count = (
             self.solution.compiled.design.coefficients(),
             self.sitting.items.extras.shape[0],
         )
         basis = coefficients.jacobian(coefficients(self.solution.theta)[1])
         basis = basis @ self.solution.compiled.parameters.matrix
+        if modes and self.phi.size > coefficients.size:
+            effects = sparse.eye_array(self.phi.size - coefficients.size)
+            basis = sparse.block_diag([basis, effects], format="csr")
         channels, mean, covariance = (
-            part.jacobian(self.phi)[:, : coefficients.size] @ basis
+            part.jacobian(self.phi)[:, : basis.shape[0]] @ basis
             for part in (self._channels, self._mean, self._covariance)
         )
         rows: Array = (

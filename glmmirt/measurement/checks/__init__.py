@@ -1,0 +1,1 @@
+"""Whether answers fit a model: item by item, person by person, pair by pair and as a whole."""

@@ -1,0 +1,65 @@
+"""What was estimated from the answers that are being checked, and so costs degrees of freedom."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from glmmirt.arrays import Array, Matrix, dense
+from glmmirt.measurement.sitting import Sitting
+
+
+@dataclass(frozen=True)
+class Estimated:
+    """A sitting's derivatives, with a column for each estimated parameter."""
+
+    channels: Matrix  # offset, extras and slopes, each over the cells
+    mean: Matrix
+    covariance: Matrix
+    density: Array  # the estimated positions in the shape's `phi`
+
+    @classmethod
+    def nothing(cls, sitting: Sitting) -> Estimated:
+        """Parameters that are known."""
+        items = sitting.items
+        channels = items.offset.size + items.extras.size + items.slopes.size
+        sizes = channels, sitting.mean.size, sitting.covariance.size
+        first, second, third = (sparse.csr_array((size, 0)) for size in sizes)
+        return cls(first, second, third, np.zeros(0, np.intp))
+
+    @property
+    def of_population(self) -> Array:
+        """Which parameters move a mean or a covariance."""
+        return _moving(self.mean) | _moving(self.covariance)
+
+    def of_cells(self, sitting: Sitting, cells: Array) -> Matrix:
+        """The rows of `channels` for these cells, channel by channel."""
+        starts = np.arange(0, self.channels.shape[0], sitting.item.size)
+        return self.channels[(starts[:, None] + cells).ravel()]
+
+    def count(self, sitting: Sitting) -> int:
+        """The number of parameters that the distribution of the answers depends on."""
+        parts = [sparse.csr_array(part) for part in (self.channels, self.mean, self.covariance)]
+        return _rank(sparse.vstack(parts, format="csr")) + self.density.size
+
+    def by_item(self, sitting: Sitting) -> Array:
+        """Each item's number of parameters, plus the traits' variances and correlations."""
+        own = [
+            _rank(self.of_cells(sitting, np.flatnonzero(sitting.item == j)))
+            for j in range(len(sitting.labels.items))
+        ]
+        return np.array(own) + _moving(self.covariance).sum()
+
+
+def _moving(jacobian: Matrix) -> Array:
+    return np.asarray(abs(jacobian).sum(0)).ravel() > 0
+
+
+def _rank(jacobian: Matrix) -> int:
+    if sparse.issparse(jacobian):
+        jacobian = jacobian[:, np.unique(jacobian.tocsr().indices)]
+    columns = dense(jacobian)
+    columns = columns[:, columns.any(0)]
+    return int(np.linalg.matrix_rank(columns / abs(columns).max(0))) if columns.size else 0

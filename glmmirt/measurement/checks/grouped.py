@@ -1,0 +1,89 @@
+"""Answers in groups of like ability: the observed curves, and Yen's chi-square on them.
+
+A group's expected count of a category is the sum of its persons' probabilities, each at the
+person's own estimate. With several traits, ability is measured along the item's slopes.
+"""
+
+from __future__ import annotations
+
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+
+from glmmirt.arrays import Array, sum_by
+from glmmirt.errors import GlmmirtError
+from glmmirt.measurement.checks.chi_square import p_value
+from glmmirt.measurement.checks.estimated import Estimated
+from glmmirt.measurement.checks.pooling import pearson
+from glmmirt.measurement.checks.residuals import Residuals
+
+MOST_GROUPS = 1000
+
+
+class Grouped:
+    """`observed` and `expected` are items x groups x categories; `n` and `theta` lack the last."""
+
+    def __init__(self, residuals: Residuals, groups: int) -> None:
+        if not isinstance(groups, Integral) or not 2 <= groups <= MOST_GROUPS:
+            raise GlmmirtError(
+                f"groups must be a whole number from 2 to {MOST_GROUPS:,}, not {groups!r}."
+            )
+        self.sitting, weight, p = residuals.sitting, residuals.weight, residuals.probabilities
+        theta, group = _groups(residuals, groups)
+        shape, index = (len(self.sitting.labels.items), groups), residuals.item * groups + group
+        size = shape[0] * groups
+        self.expected = sum_by(index, p * weight, size).T.reshape(*shape, -1)
+        cell = index * len(p) + residuals.y.astype(np.intp)
+        self.observed = np.bincount(cell, weight, size * len(p)).reshape(*shape, -1)
+        self.n = self.observed.sum(2)
+        self.theta = sum_by(index, theta * weight, size).reshape(shape) / np.maximum(self.n, 1e-300)
+        self.possible = sum_by(self.sitting.item, self.sitting.items.possible, shape[0]).T > 0
+
+    def table(self) -> pd.DataFrame:
+        """A row for each item, group with persons, and possible category."""
+        item, group, category = at = np.nonzero((self.n > 1e-9)[..., None] & self.possible[:, None])
+        n = self.n[item, group]
+        return pd.DataFrame(
+            {
+                "item": self.sitting.labels.items[item],
+                "group": group + 1,
+                "theta": self.theta[item, group],
+                "category": category,
+                "n": n,
+                "observed": self.observed[at] / n,
+                "expected": self.expected[at] / n,
+            }
+        )
+
+    def chi_square(self, estimated: Estimated) -> dict[str, Array]:
+        """Columns by item."""
+        tables = zip(self.observed, self.expected, self.possible, strict=True)
+        statistic, free = np.array([pearson(o[:, kept], e[:, kept]) for o, e, kept in tables]).T
+        df = np.maximum(free - estimated.by_item(self.sitting), 0).astype(int)
+        statistic[df == 0] = np.nan
+        return {"x2": statistic, "x2_df": df, "x2_p": p_value(statistic, df)}
+
+
+def _groups(residuals: Residuals, groups: int) -> tuple[Array, Array]:
+    """Each answer's ability and group."""
+    sitting, person = residuals.sitting, residuals.person
+    if sitting.dims == 1:
+        answered = np.bincount(person, minlength=len(sitting.persons)) > 0
+        theta = np.where(answered, residuals.theta[0], 0)
+        return theta[person], _quantile(theta, sitting.frequency * answered, groups)[person]
+    direction = sum_by(sitting.item, sitting.items.slopes, len(sitting.labels.items))
+    direction /= np.maximum(np.linalg.norm(direction, axis=0), 1e-300)
+    theta = (direction[:, residuals.item] * residuals.theta[:, person]).sum(0)
+    group, order = np.zeros(theta.size, np.intp), np.argsort(residuals.item)
+    for rows in np.split(order, np.flatnonzero(np.diff(residuals.item[order])) + 1):
+        group[rows] = _quantile(theta[rows], residuals.weight[rows], groups)
+    return theta, group
+
+
+def _quantile(theta: Array, weight: Array, groups: int) -> Array:
+    """Groups of about equal weight. Abilities that differ only by rounding stay together."""
+    index = np.unique(theta.round(8), return_inverse=True)[1]
+    mass = np.bincount(index, weight)
+    middle = (mass.cumsum() - mass / 2) / mass.sum()
+    return np.minimum((middle * groups).astype(np.intp), groups - 1)[index]
