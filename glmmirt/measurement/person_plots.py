@@ -13,9 +13,9 @@ from glmmirt.arrays import Array
 from glmmirt.errors import GlmmirtError, require_among
 from glmmirt.measurement import curves
 from glmmirt.measurement.curve_plots import CurvePlots
-from glmmirt.measurement.items import Answers
+from glmmirt.measurement.items import Answers, Items
 from glmmirt.measurement.shape import density_table
-from glmmirt.measurement.sitting import Sitting
+from glmmirt.measurement.sitting import Instrument, Sitting
 from glmmirt.measurement.views import View, binned, scale_name, trait_position
 from glmmirt.plots import lines, persons
 from glmmirt.plots.canvas import Axes
@@ -118,8 +118,7 @@ class Plots(CurvePlots):
         own, answers = self._pattern(pattern)
         view = View(own, 0)
         given = [view.category(i, int(y)) for i, y in zip(answers.item, answers.y, strict=True)]
-        names = view.names
-        names = [names[i] for i in answers.item]
+        names = np.array(view.names, object)[answers.item].tolist()
         if theta is not None:
             at = own.abilities(theta)[0]
             if at.shape[1] != 1:
@@ -127,7 +126,8 @@ class Plots(CurvePlots):
             values = ", ".join(f"{value:.3g}" for value in at[:, 0])
             title = f"At \N{GREEK SMALL LETTER THETA} = {values}".replace("-", "\N{MINUS SIGN}")
             p = np.exp(_log_probabilities(own.items, answers, at))[:, 0]
-            return persons.answers(ax, names, p, given, title)
+            key = list(dict.fromkeys(given[k] for k in np.argsort(answers.y, kind="stable")))
+            return persons.answers(ax, names, p, given, key, title)
         if len(own.mean) > 1:
             raise GlmmirtError("With several traits, give theta: a value for each.")
         p = np.exp(_log_probabilities(own.items, answers, view.theta[None]))
@@ -164,7 +164,7 @@ class Plots(CurvePlots):
             y, name = np.exp(y - tiny * y[k]), "Relative likelihood" if tiny else "Likelihood"
         return lines.peak(ax, x, y, best, (view.scale, name))
 
-    def _pattern(self, pattern: Any) -> tuple[Any, Answers]:
+    def _pattern(self, pattern: Any) -> tuple[Instrument, Answers]:
         own = self._owner._instrument()
         answers = curves.one_pattern(own, pattern)
         if not answers.y.size:
@@ -191,7 +191,7 @@ class Plots(CurvePlots):
 
 
 @curves.in_range()
-def _log_probabilities(items: Any, answers: Answers, theta: Array) -> Array:
+def _log_probabilities(items: Items, answers: Answers, theta: Array) -> Array:
     """Answers x abilities, with the constants that the family leaves out."""
     constant = special.gammaln(answers.y[:, None] + 1) if items.family.counts else 0
     return curves.answered(items, answers, theta).log_prob - constant

@@ -185,5 +185,5 @@ def binned(values: Array, weight: Array, whole: bool = False) -> tuple[Array, Ar
         half = np.diff(distinct) / 2
         edges = np.r_[distinct[0] - half[0], distinct[:-1] + half, distinct[-1] + half[-1]]
     else:
-        edges = np.histogram_bin_edges(values.round(6), count)
+        edges = np.histogram_bin_edges(values.round(6), min(count, max(distinct.size // 4, 5)))
     return edges, np.histogram(values.round(6), edges, weights=weight)[0]

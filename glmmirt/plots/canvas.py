@@ -70,6 +70,7 @@ def finish_grid(axes: Sequence[Axes], x: str, y: str, titles: Sequence[str], own
         if shared:
             columns = ax.get_gridspec().ncols
             ax.set_ylim(-0.02 * top, top)
+            ax.locator_params(axis="x", nbins=4, steps=[1, 2, 5, 10], prune="both")
             last = k + columns >= len(axes)
             ax.tick_params(labelsize="small", labelleft=k % columns == 0, labelbottom=last)
     if shared:

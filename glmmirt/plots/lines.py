@@ -69,7 +69,8 @@ def grid(
 ) -> Any:
     """A titled panel for each set of curves: its axes, or an array of them for several."""
     axes = canvas.panels(ax, len(panels))
-    together, handles = ax is None and len(axes) > 1, {}
+    together = ax is None and len(axes) > 1
+    handles: dict[tuple[int, str], Any] = {}
     for own, (_, curves) in zip(axes, panels, strict=True):
         named = draw(own, x, curves, top)
         handles |= {(c.look, c.name): line for c, line in zip(curves, named, strict=True)}
@@ -104,4 +105,5 @@ def peak(ax: Any, x: Array, y: Array, best: float, names: tuple[str, str]) -> Ax
         line = ax.axvline(best, color=GREY, linewidth=0.8, linestyle="--", label=name)
         canvas.legend(ax, [line], above=True)
     ax.set_xlim(x[0], x[-1])
+    ax.ticklabel_format(axis="y", scilimits=(-3, 6), useMathText=True, useOffset=False)
     return canvas.finish(ax, *names)

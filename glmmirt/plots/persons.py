@@ -12,7 +12,7 @@ from glmmirt.plots import canvas
 from glmmirt.plots.canvas import BLUE, COLOURS, GREY, LITERAL, PALE, RED, Axes
 
 MARKERS = "os^Dv<>"
-MOST_LEVELS_NAMED = 60
+MOST_LEVELS_NAMED = 100
 MOST_VECTOR_POINTS = 5000  # beyond this a PDF is slow to open
 
 
@@ -53,11 +53,19 @@ def wright(
     ax.axvline(line, color="black", linewidth=0.8)
     x, size = np.arange(count), 5.5 if count < 40 else 4 if count < 200 else 1.5
     places = np.array([values for _, values in steps])
-    ax.vlines(x, np.fmin.reduce(places), np.fmax.reduce(places), GREY, linewidth=0.6)
+    ends = _mark_outliers(ax, places, edges)
+    ax.vlines(x, np.fmin.reduce(ends), np.fmax.reduce(ends), GREY, linewidth=0.6)
     marks = []
-    for k, (name, values) in enumerate(steps):
+    for k, (name, _) in enumerate(steps):
         look = {"color": COLOURS[(k + 1) % len(COLOURS)], "marker": MARKERS[k % len(MARKERS)]}
-        marks += ax.plot(x, values, linestyle="", markersize=size, label=name, **look)
+        marks += ax.plot(
+            x,
+            np.where(ends[k] == places[k], places[k], np.nan),
+            linestyle="",
+            markersize=size,
+            label=name,
+            **look,
+        )
     if len(marks) > 1:
         canvas.legend(ax, marks, "Step to")
     ax.set_xlim(line - 1.06 * breadth, count - 0.5 + 0.01 * count)
@@ -69,11 +77,30 @@ def wright(
     return canvas.finish(ax, "", names[1])
 
 
-def answers(ax: Any, items: Sequence[str], p: Array, given: Sequence[str], title: str) -> Axes:
-    """A bar for each item, coloured by the answer that was given."""
+def _mark_outliers(ax: Axes, values: Array, edges: Array) -> Array:
+    """The values, with those far out moved to the edge and marked there by their number. An item
+    with next to no slope has a huge b, which would squash all the rest."""
+    low, high = np.nanquantile(np.r_[values.ravel(), edges], [0.25, 0.75])
+    low, high = min(low - 4 * (high - low), edges[0]), max(high + 4 * (high - low), edges[-1])
+    beyond = (values < low) | (values > high)
+    inside = np.r_[values[~beyond], edges]
+    places = values.clip(np.nanmin(inside), np.nanmax(inside))
+    for k, i in np.argwhere(beyond):
+        if abs(values[k, i]) == np.abs(values[beyond[:, i], i]).max():
+            text, up = f"{values[k, i]:.3g}".replace("-", "\N{MINUS SIGN}"), values[k, i] > high
+            ax.plot(i, places[k, i], "^" if up else "v", color="black", markerfacecolor="white")
+            where = {"textcoords": "offset points", "ha": "center", "va": "center", "fontsize": 7}
+            ax.annotate(text, (i, places[k, i]), (0, -10 if up else 10), **where)
+    return places
+
+
+def answers(
+    ax: Any, items: Sequence[str], p: Array, given: Sequence[str], key: Sequence[str], title: str
+) -> Axes:
+    """A bar for each item, coloured by the answer given. `key` has the answers in order."""
     ax, x = canvas.single(ax, canvas.wide_enough(len(items))), np.arange(len(items))
     bars = []
-    for k, name in enumerate(sorted(set(given), key=lambda text: (len(text), text))):
+    for k, name in enumerate(key):
         own = np.array(given) == name
         look = {"color": COLOURS[k % len(COLOURS)], "hatch": "///" * (k % 2), "edgecolor": "white"}
         bars.append(ax.bar(x[own], p[own], 0.7, linewidth=0, **look))
@@ -90,7 +117,7 @@ def intervals(
     """Estimates in rising order, each with an interval. Too many levels are ranked, not named."""
     count, order = len(levels), np.argsort(values, kind="stable")
     named = count <= MOST_LEVELS_NAMED
-    ax = canvas.single(ax, (5.0, max(2.8, 0.9 + 0.15 * count)) if named else canvas.SIZE)
+    ax = canvas.single(ax, (5.0, min(max(2.8, 0.9 + 0.15 * count), 10)) if named else canvas.SIZE)
     y, values, reach = np.arange(1, count + 1), values[order], reach[order]
     flat = count > MOST_VECTOR_POINTS
     ax.hlines(y, values - reach, values + reach, BLUE if named else PALE, lw=1, rasterized=flat)

@@ -31,11 +31,11 @@ def by_group(fit: Fit, item: Any, group: str, refit: bool | None) -> dict[str, I
         np.r_[o.items.offset, *o.items.extras, *o.items.slopes] for o in found.values()
     )
     alike = all(np.allclose(own, first, rtol=0, atol=1e-10) for own in others)
-    return (
-        _in_groups(_freed(fit, item, group), item, group)
-        if refit or (refit is None and alike)
-        else found
-    )
+    if not (alike if refit is None else refit):
+        return found
+    if hasattr(fit._solution.compiled.request.model, "items"):
+        return _split(fit, item, group)
+    return _in_groups(_freed(fit, item, group), item, group)
 
 
 def _rows(fit: Fit, item: Any, group: str) -> tuple[Array, dict[str, Array]]:
@@ -80,18 +80,14 @@ def _freed(fit: Fit, item: Any, group: str) -> Fit:
     unknown = np.where(table[group].codes < 0, np.nan, 0)
     at = curves.positions((slopes := fit.item_params("slope-intercept")).index, item)[0]
     estimated = slopes.filter(regex=r"^slope\d*_se$").iloc[at].notna().to_numpy()
-    # With a model for each item, a person's covariate moves from the response's formula by itself.
-    by_item = hasattr(compiled.request.model, "items")
     columns, terms = {}, {".": ["."]}
     for k, rows in enumerate(list(levels.values())[1:], 1):
-        member, dif = f"group_{k}", f"dif_{k}"
-        while member in table or dif in table:
-            member, dif = f"{member}_", f"{dif}_"
+        member, dif = _unused(f"group_{k}", table), _unused(f"dif_{k}", table)
         columns[member], columns[dif] = unknown + rows, unknown + (rows & own)
         for dimension, free in zip(compiled.dimensions.all, estimated, strict=False):
             trait = dimension.target.trait
             parts = [n.text for n in dimension.piece.nodes if n in compiled.dimensions.others]
-            side = name(trait).text if trait and not by_item else "."
+            side = name(trait).text if trait else "."
             terms.setdefault(side, ["."]).append(":".join([*parts, member]))
             terms["."] += [f"{dif}:{name(trait).text}"] if trait and free else []
         terms["."].append(dif)
@@ -100,3 +96,32 @@ def _freed(fit: Fit, item: Any, group: str) -> Fit:
             terms["."] += [f"{dif}:{trait_node.text}"] if trait_node else []
     formula = "; ".join(f"{side} ~ {' + '.join(dict.fromkeys(t))}" for side, t in terms.items())
     return fit.update(formula, table.frame.assign(**columns))
+
+
+def _split(fit: Fit, item: Any, group: str) -> dict[str, Instrument]:
+    """With a model for each item no formula can name the trait, so the item becomes one item for
+    each group, and all its parameters may differ."""
+    compiled, (own, levels) = fit._solution.compiled, _rows(fit, item, group)
+    assert compiled.design.roles.item is not None
+    table, column = compiled.design.sample.table, compiled.design.roles.item.value
+    known = [label(value) for value in table[column].values.tolist()]
+    items = np.array([*known, None], object)[table[column].codes]
+    members, copies = np.full(items.size, None), {}
+    for k, (level, rows) in enumerate(levels.items()):
+        copies[level] = _unused(f"{label(item)} in {level}", known) if k else label(item)
+        items[own & rows], members[rows] = copies[level], level
+    changes = {}
+    for key in ("model", "family"):
+        if hasattr(given := getattr(compiled.request, key), "items"):
+            by_label = {label(k): value for k, value in given.items()}
+            changes[key] = by_label | dict.fromkeys(copies.values(), by_label[label(item)])
+    member = _unused("group", table)
+    data = table.frame.assign(**{column: items, member: pd.Categorical(members, list(levels))})
+    whole = fit.update(f". ~ . + {member}", data, **changes)._instrument()
+    return {level: curves.shortened(whole, copy) for level, copy in copies.items()}
+
+
+def _unused(text: str, taken: Any) -> str:
+    while text in taken:
+        text += "_"
+    return text
