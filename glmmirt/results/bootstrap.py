@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ from glmmirt.formula.request import Request
 from glmmirt.formula.syntax import parse
 from glmmirt.progress import Progress
 from glmmirt.results.comparability import matched_rows
+from glmmirt.results.estimands import estimands
 from glmmirt.results.rows import Rows
 from glmmirt.results.simulation import generator, simulate
 from glmmirt.results.solution import Solution
@@ -61,6 +63,15 @@ def replicates(
         text = f"{count - len(found):,} of {count:,} bootstrap samples could not be fitted."
         warnings.warn(f"{text} The last said: {fault}", GlmmirtWarning, stacklevel=4)
     return found
+
+
+def estimates(refit: Solution, names: list[str]) -> pd.Series:
+    """Named quantities; missing where a sample lacks one, as it may lack a rare category."""
+    found = dict.fromkeys(names, np.nan)
+    for name in names:
+        with suppress(GlmmirtError):
+            found[name] = next(iter(estimands(refit, name).values())).at(refit)[0]
+    return pd.Series(found, dtype=float)
 
 
 def percentiles(draws: Array, tails: Array) -> Array:

@@ -11,7 +11,6 @@ from scipy import special
 from glmmirt.arrays import Array, dense
 from glmmirt.formula.random_terms import RandomTerm
 from glmmirt.formula.sample import group_name
-from glmmirt.measurement.scores import tails_of
 from glmmirt.results.solution import Solution
 
 COEFFICIENTS = ("threshold", "base", "slope", "trait", "lower", "upper")
@@ -73,16 +72,10 @@ def vcov(solution: Solution, full: bool) -> pd.DataFrame:
     return pd.DataFrame(covariance, index, index, copy=False)
 
 
-def wald_intervals(table: pd.DataFrame, level: float) -> pd.DataFrame:
-    """Normal intervals: for an SD on the log scale, and for a correlation on Fisher's."""
-    tails = tails_of(level)
-    value, kind = table["estimate"].to_numpy()[:, None], table["kind"].to_numpy()[:, None]
-    reach = table["se"].to_numpy()[:, None] * special.ndtri(tails)
-    with np.errstate(all="ignore"):  # each formula is kept only for its own kind
-        sd = value * np.exp(reach / value)
-        cor = np.tanh(np.arctanh(value) + reach / (1 - value**2))
-    ends = np.select([kind == "sd", kind == "cor"], [sd, cor], value + reach)
-    return pd.DataFrame(ends, table.index, [f"{100 * tail:.6g} %" for tail in tails])
+def intervals(ends: Array, names: list[str], tails: Array) -> pd.DataFrame:
+    """The ends of intervals, under R's headings."""
+    columns = [f"{100 * tail:.6g} %" for tail in tails]
+    return pd.DataFrame(ends, pd.Index(names, name="term"), columns)
 
 
 def in_lme4_order(solution: Solution) -> list[RandomTerm]:
