@@ -125,4 +125,9 @@ def posterior_means(compiled: Compiled, x: Array, data: Data) -> tuple[Effects, 
             return _conditional(objective, x), path
         except Unsuitable:
             continue
-    return _conditional(objective_for(compiled, Path("laplace"), data), x), Path("laplace")
+    return joint_modes(compiled, x, data), Path("laplace")
+
+
+def joint_modes(compiled: Compiled, x: Array, data: Data) -> Effects:
+    """The joint mode of the effects that `data` does not give."""
+    return _conditional(objective_for(compiled, Path("laplace"), data), x)

@@ -1,4 +1,10 @@
-"""Persons' abilities from known items, and the table that reports them."""
+"""Persons' abilities from known items, and the table that reports them.
+
+EAP  the posterior's mean, with its SD
+MAP  the posterior's highest mode, with the error from the curvature there
+ML   the likelihood's highest mode, with the error 1 / sqrt(expected information)
+WLE  the root of Warm's equation, with the same error
+"""
 
 from __future__ import annotations
 
@@ -11,23 +17,33 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from glmmirt.arrays import Array, Matrix
+from glmmirt.arrays import Array, Matrix, combine, representatives
 from glmmirt.errors import GlmmirtError
 from glmmirt.estimators.paths import LATTICE_DIMS
 from glmmirt.likelihood.adaptive import Adaptive
-from glmmirt.likelihood.grid import Unsuitable, settled
+from glmmirt.likelihood.grid import Grid, Unsuitable, normalise, settled
 from glmmirt.likelihood.laplace import Laplace
 from glmmirt.likelihood.lattice import Lattice
 from glmmirt.likelihood.problem import Level, Prior, Problem
 from glmmirt.likelihood.quadratic import Form, Product, Quadratic
-from glmmirt.measurement.items import Answers, Items
-from glmmirt.measurement.shape import NORMAL, Shape
+from glmmirt.measurement.ascent import ascend
+from glmmirt.measurement.evidence import Evidence
+from glmmirt.measurement.priors import Priors, peak_information
+from glmmirt.measurement.roots import Equation
+from glmmirt.measurement.shape import Shape
+from glmmirt.measurement.sitting import Sitting
+from glmmirt.threads import one_core
+
+METHODS = ("EAP", "MAP", "ML", "WLE")
+MOST_LINE_NODES = 3000
+ASCENT_ROWS = 200_000  # answers in a block of persons
 
 
-def require_method(method: str) -> None:
-    """Refuse a scoring method that does not exist."""
-    if str(method).upper() != "EAP":
-        raise GlmmirtError(f"There is no scoring method {method!r}. Choose EAP.")
+def require_method(method: str) -> str:
+    """The scoring method's name in capitals, if there is such a method."""
+    if (name := str(method).upper()) not in METHODS:
+        raise GlmmirtError(f"There is no scoring method {method!r}. Choose EAP, MAP, ML or WLE.")
+    return name
 
 
 def tails_of(level: float) -> Array:
@@ -37,37 +53,117 @@ def tails_of(level: float) -> Array:
     return np.array([1 - level, 1 + level]) / 2
 
 
-def posterior_moments(
-    items: Items, answers: Answers, mean: Array, covariance: Array, shape: Shape = NORMAL
-) -> tuple[Array, Array]:
-    """Each person's posterior mean and SD (dimensions x persons) under this prior."""
-    values, vectors = np.linalg.eigh(covariance)
-    root, dims = vectors * np.sqrt(np.maximum(values, 0)), len(mean)
-    if shape.density is not None:
-        root = shape.sign * np.abs(root)
-    persons = answers.n_items.size
-    theta = np.tile(mean[:, None], persons)
-    sd = np.tile(np.sqrt(np.diag(covariance))[:, None], persons)
-    answered = np.bincount(answers.person, minlength=persons) > 0
-    if not answered.any():
-        return theta, sd
+def estimate(sitting: Sitting, method: str = "EAP") -> tuple[Array, Array]:
+    """Abilities and their errors, each dimensions x persons.
 
-    # With theta = mean + root u, the integrators see standardised effects u.
-    channels = [items.offset + mean @ items.slopes, *items.extras, *(root.T @ items.slopes)]
+    Every person is scored alone, so the prior's variance includes that of any clusters.
+    """
+    method = require_method(method)
+    sitting.require(f"The {method} score")
+    if method in ("ML", "WLE") and sitting.dims > 1:
+        slopes = sitting.items.slopes
+        if slopes.size and np.linalg.matrix_rank(slopes) < sitting.dims:
+            raise GlmmirtError(
+                f"The {method} score is not defined for this model: without a prior, the items "
+                f"cannot tell the {sitting.dims} traits apart."
+            )
+    if sitting.answers.y.size:
+        with one_core():
+            found = _means(sitting) if method == "EAP" else modes(sitting, method)
+    else:
+        found = _prior_moments(sitting) * (1 if method in ("EAP", "MAP") else np.nan)
+    found[..., sitting.population < 0] = np.nan
+    return found[0], found[1]
+
+
+def modes(sitting: Sitting, method: str) -> Array:
+    """MAP, ML or WLE estimates and their errors: 2 x dimensions x persons."""
+    evidence, priors = Evidence.of(sitting.items, sitting.answers), Priors.of(sitting)
+
+    def solve(block: Evidence, rows: slice) -> Array:
+        own = priors.take(sitting.population[rows])
+        if sitting.dims == 1:
+            return Equation(block, own, method).solve()[:, None]
+        return ascend(block, own, method)
+
+    if sitting.dims == 1:
+        return evidence.by_blocks(solve)
+    most = ASCENT_ROWS * len(evidence) // max(sitting.answers.y.size, 1)
+    return evidence.by_blocks(solve, min(most, 2048))
+
+
+def _prior_moments(sitting: Sitting) -> Array:
+    sd = np.sqrt(np.einsum("ddp->dp", sitting.covariance))
+    return np.array([sitting.mean, sd])[..., sitting.population]
+
+
+def _means(sitting: Sitting) -> Array:
+    if sitting.dims == 1 and sitting.shape.density is None and not sitting.items.family.counts:
+        with suppress(Unsuitable):
+            return _means_on_a_line(sitting)
+    return _means_by_integrator(sitting)
+
+
+def _means_on_a_line(sitting: Sitting) -> Array:
+    """One normal trait, in a single pass: a bound on the information gives the nodes' spacing."""
+    evidence, priors = Evidence.of(sitting.items, sitting.answers), Priors.of(sitting)
+    if priors.singular:
+        raise Unsuitable
+    mean, precision = sitting.mean[0], priors.precision[:, 0, 0]
+    slope, unit = np.abs(evidence.items.slopes[0]), precision.max() ** -0.5
+    information = (evidence.counts @ (slope**2 * peak_information(evidence.items))).max()
+    sharpness = np.array([max(np.sqrt(information + precision.max()), slope.max())]) * unit
+    centre = mean.mean()
+
+    def moments(block: Evidence, rows: slice, widening: float = 1.0) -> Array:
+        sd = widening * precision.min() ** -0.5
+        z = unit * Grid.covering(sharpness, 1, (mean[None] - centre) / unit, sd / unit).z[0]
+        if z.size > MOST_LINE_NODES:
+            raise Unsuitable
+        joint, own = block.loglik(centre + z[None]), sitting.population[rows]
+        if mean.size == 1:
+            joint -= (precision * z * z / 2)[:, None]
+        else:
+            joint += (
+                np.c_[z, -z * z / 2] @ np.array([(mean - centre) * precision, precision])[:, own]
+            )
+        normalise(joint.T)
+        if joint[[0, -1]].max() > 1e-7:  # answers far from what the prior expects
+            return moments(block, rows, 1.5 * widening)
+        first, second = np.array([z, z * z]) @ joint
+        return np.array([[centre + first], [np.sqrt(np.maximum(second - first**2, 0))]])
+
+    return evidence.by_blocks(moments)
+
+
+def _means_by_integrator(sitting: Sitting) -> Array:
+    """With theta = mean + root u, the integrators see standardised effects u."""
+    answers, shape, dims = sitting.answers, sitting.shape, sitting.dims
+    found, root = _prior_moments(sitting), Priors.of(sitting).root * shape.sign
+    population = sitting.population[answers.person]
+    codes = [(answers.item, sitting.items.offset.size), (population, len(root))]
+    cell, cells = combine(codes, answers.y.size)
+    first = representatives(cell, cells)
+    items, of_cell = sitting.items.take(answers.item[first]), population[first]
+    offset = items.offset + (sitting.mean[:, of_cell] * items.slopes).sum(0)
+    channels = [offset, *items.extras, *np.einsum("cij,ic->jc", root[of_cell], items.slopes)]
     forms: list[list[Product]] = [[(Form.constant(c), None)] for c in channels]
-    constants = Quadratic.of(forms, items.offset.size, shape.phi.size)
-    level = Level((np.cumsum(answered) - 1)[answers.person], int(answered.sum()), dims)
+    constants = Quadratic.of(forms, cells, shape.phi.size)
+
+    answered = np.bincount(answers.person, minlength=len(sitting.persons)) > 0
+    count = int(answered.sum())
+    level = Level((np.cumsum(answered) - 1)[answers.person], count, dims)
     moving = np.zeros(shape.phi.size, bool)
-    problem = Problem(items.family, answers.y, None, answers.item, constants, moving, (level,))
+    problem = Problem(items.family, answers.y, None, cell, constants, moving, (level,))
     u, of_u = _moments(problem, dims, shape)
-    count = level.count
     blocks = [
         [of_u[i * count :, j * count :].diagonal()[:count] for j in range(dims)]
         for i in range(dims)
     ]
-    theta[:, answered] += root @ u.reshape(dims, -1)
-    sd[:, answered] = np.sqrt(np.einsum("di,ijp,dj->dp", root, np.array(blocks), root))
-    return theta, sd
+    own = root[sitting.population[answered]]
+    found[0][:, answered] += np.einsum("pdi,ip->dp", own, u.reshape(dims, -1))
+    found[1][:, answered] = np.sqrt(np.einsum("pdi,ijp,pdj->dp", own, np.array(blocks), own))
+    return found
 
 
 def _moments(problem: Problem, dims: int, shape: Shape) -> tuple[Array, Matrix]:
@@ -85,14 +181,27 @@ def _moments(problem: Problem, dims: int, shape: Shape) -> tuple[Array, Matrix]:
     return Laplace(problem).moments(phi)
 
 
-def score_table(
+def trait_columns(traits: Sequence[str], **values: Array) -> dict[str, Array]:
+    """Named rows of arrays that have a row for each trait. Several traits lend their names."""
+    if len(traits) == 1:
+        return {name: value[0] for name, value in values.items()}
+    return {
+        trait if name == "theta" else f"{trait}_{name}": value[d]
+        for d, trait in enumerate(traits)
+        for name, value in values.items()
+    }
+
+
+def with_intervals(
+    theta: Array, se: Array, traits: Sequence[str], level: float
+) -> dict[str, Array]:
+    """Estimates with their errors and normal intervals, which an infinite estimate lacks."""
+    reach = special.ndtri(tails_of(level)[1]) * np.where(np.isfinite(theta), se, np.nan)
+    return trait_columns(traits, theta=theta, se=se, lower=theta - reach, upper=theta + reach)
+
+
+def person_table(
     theta: Array, se: Array, traits: Sequence[str], persons: pd.Index, n_items: Array, level: float
 ) -> pd.DataFrame:
-    """Estimates with their errors and normal intervals. Several traits lend their names."""
-    columns, reach = {}, special.ndtri(tails_of(level)[1]) * se
-    for d, trait in enumerate(traits):
-        name, prefix = (trait, f"{trait}_") if len(traits) > 1 else ("theta", "")
-        columns[name], columns[f"{prefix}se"] = theta[d], se[d]
-        columns[f"{prefix}lower"] = theta[d] - reach[d]
-        columns[f"{prefix}upper"] = theta[d] + reach[d]
-    return pd.DataFrame(columns | {"n_items": n_items}, index=persons)
+    """The table that `scores` returns."""
+    return pd.DataFrame(with_intervals(theta, se, traits, level) | {"n_items": n_items}, persons)

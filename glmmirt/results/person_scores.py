@@ -1,4 +1,4 @@
-"""A fit's persons: posterior means that respect covariates, groups and clusters."""
+"""A fit's persons: posterior means and modes that respect covariates, groups and clusters."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ import pandas as pd
 from glmmirt.arrays import Array
 from glmmirt.data.table import Table
 from glmmirt.errors import GlmmirtError, listing
-from glmmirt.estimators.effects import posterior_means
-from glmmirt.estimators.paths import Data, item_terms
+from glmmirt.estimators.effects import joint_modes, posterior_means
+from glmmirt.estimators.paths import Data, Path, item_terms
 from glmmirt.families.family import ORDINAL
 from glmmirt.formula.compiler import open_table, person_copies
 from glmmirt.formula.response import Observed
@@ -145,11 +145,36 @@ def _unseen_response(solution: Solution, sample: Sample, y: Array, rows: Array) 
     )
 
 
-def eap(solution: Solution, persons: Persons, rotation: Array | None = None) -> tuple[Array, Array]:
-    """The posterior mean and SD of each dimension for each person, after any rotation W."""
+def needs_joint_scores(solution: Solution, method: str) -> bool:
+    """Whether scores need the fit's own integrators, and not only each person's items and prior."""
+    compiled = solution.compiled
+    if method in ("ML", "WLE"):
+        return False
+    if method == "EAP" and (len(compiled.dimensions.all) > 1 or solution.shape.density is not None):
+        return True  # they exploit the structure of bifactor models and of latent regressions
+    known, own = item_terms(compiled), compiled.dimensions.own
+    shared = any(p not in own for t in compiled.design.terms if t not in known for p in t.pieces)
+    return shared or compiled.observed.weights is not None or compiled.design.roles.item is None
+
+
+def joint_scores(
+    solution: Solution, persons: Persons, method: str, rotation: Array | None = None
+) -> tuple[Array, Array]:
+    """EAP or MAP, with its error, of each dimension for each person, after any rotation W.
+
+    MAP is the joint mode of the persons' and the clusters' effects, as in lme4.
+    """
+    if method == "MAP" and solution.shape.density is not None:
+        raise GlmmirtError("The MAP score of this model needs a normal trait, not density=.")
     compiled, sample = replace(solution.compiled, priors=[]), persons.data.sample
     with one_core():
-        effects, path = posterior_means(compiled, solution.estimate.x, persons.data)
+        if method == "MAP":
+            effects, path = (
+                joint_modes(compiled, solution.estimate.x, persons.data),
+                Path("laplace"),
+            )
+        else:
+            effects, path = posterior_means(compiled, solution.estimate.x, persons.data)
     dimensions, rows = compiled.dimensions, sample.units(_person(solution)).first
     pieces = set(dimensions.along) - path.shifted  # the effects include the shifted ones already
     forms = [
