@@ -15,6 +15,8 @@ from glmmirt.plots import lines
 from glmmirt.plots.canvas import Axes
 from glmmirt.plots.lines import Curve
 
+DRAWS = 10
+
 
 class CurvePlots:
     """Each kind returns Matplotlib axes, and these arguments mean the same in all.
@@ -27,8 +29,9 @@ class CurvePlots:
         The one along the axis, where the items measure several. The others are at their means.
     theta : (low, high), optional
         The range of abilities.
-    observed : bool
-        Add the proportions in groups of like ability, from `observed_curves`.
+    observed : bool or str
+        Add the proportions in ten groups of like ability. True groups by plausible values; a
+        scoring method, such as "EAP", groups by its estimates, as `observed_curves` does.
     guides : bool
         Add a line at each b.
     data : optional
@@ -47,7 +50,7 @@ class CurvePlots:
         self,
         items: Any = None,
         *,
-        observed: bool = False,
+        observed: bool | str = False,
         guides: bool = False,
         highlight: Any = None,
         facet: bool = False,
@@ -75,7 +78,7 @@ class CurvePlots:
         self,
         items: Any = None,
         *,
-        observed: bool = False,
+        observed: bool | str = False,
         guides: bool = False,
         data: Any = None,
         trait: str | None = None,
@@ -91,7 +94,7 @@ class CurvePlots:
         self,
         items: Any = None,
         *,
-        observed: bool = False,
+        observed: bool | str = False,
         guides: bool = False,
         data: Any = None,
         trait: str | None = None,
@@ -158,13 +161,21 @@ class CurvePlots:
     def _view(self, items: Any, trait: str | None, theta: Any = None) -> View:
         return View.of(self._owner._instrument(), items, trait, theta)
 
-    def _seen(self, view: View, observed: bool, data: Any) -> list[Array] | None:
+    def _seen(self, view: View, observed: bool | str, data: Any) -> list[Array] | None:
         if not observed:
             if data is not None:
                 raise GlmmirtError("data= is for observed proportions. Add observed=True.")
             return None
         curves.require_categories(view.items, "observed=True")
-        return view.proportions(self._owner.observed_curves(data))
+        if np.delete(view.own.items.slopes, view.d, axis=0).any():
+            raise GlmmirtError("observed=True needs items that measure only the trait shown.")
+        if isinstance(observed, str):
+            return view.proportions(self._owner.observed_curves(data, observed))
+        sitting, traits = self._owner._sitting(data), view.own.labels.traits
+        draws = self._owner.plausible_values(data, DRAWS, seed=0)
+        prefix = f"{traits[view.d]}_" * (len(traits) > 1)
+        own = draws[[f"{prefix}pv{k}" for k in range(1, DRAWS + 1)]].to_numpy()
+        return view.plausible_proportions(sitting, own)
 
 
 def _of_test(ax: Any, view: View, y: Array, name: str, top: float | None) -> Axes:

@@ -15,10 +15,11 @@ from glmmirt.data.labels import label
 from glmmirt.errors import GlmmirtError, listing
 from glmmirt.measurement import curves, parametrization
 from glmmirt.measurement.items import Items
-from glmmirt.measurement.sitting import Instrument, finite
+from glmmirt.measurement.sitting import Instrument, Sitting, finite
 from glmmirt.plots.lines import Curve
 
 POINTS = 401
+GROUPS = 10
 REACH = 4.0  # in SDs of the population, and in logits of a typical item
 
 
@@ -162,14 +163,39 @@ class View:
         category's proportion in a row below."""
         found, count = [], len(self.items.possible)
         by_item = {label(item): rows for item, rows in table.groupby("item", observed=True)}
-        for name in self.names:
+        # Among several traits the table's abilities run along each item's slope.
+        signs = np.sign(self.items.slopes[0]) ** (len(self.own.mean) > 1)
+        for name, sign in zip(self.names, signs, strict=True):
             rows = by_item.get(name, table[:0]).dropna(subset=["observed"])
             groups, group = np.unique(rows["group"].to_numpy(), return_inverse=True)
             own = np.zeros((1 + count, groups.size))
-            own[0, group] = rows["theta"]
+            own[0, group] = sign * rows["theta"]
             own[1 + rows["category"].to_numpy(np.intp), group] = rows["observed"]
             found.append(own)
         return found
+
+    def plausible_proportions(self, sitting: Sitting, draws: Array) -> list[Array]:
+        """As `proportions`, in tenths of the plausible values `draws` (persons x draws).
+
+        Under the model these have the same joint distribution with the answers as ability has, so
+        the points follow the curve however short the test. Estimates shrink, and do not.
+        """
+        answers, count = sitting.answers, len(self.items.possible)
+        known = np.isfinite(draws).all(1) & (answers.n_items > 0) & (sitting.weight > 0)
+        if not known.any():
+            raise GlmmirtError("observed=True needs persons with answers.")
+        edges = np.quantile(draws[known], np.arange(1, GROUPS) / GROUPS)
+        rows = known[answers.person]
+        person, y = answers.person[rows], answers.y[rows].astype(np.intp)
+        item, weight = sitting.item[answers.item[rows]], sitting.weight[person]
+        sums = np.zeros((len(sitting.labels.items), GROUPS, 1 + count))
+        for theta in draws.T:
+            start = (item * GROUPS + np.searchsorted(edges, theta)[person]) * (1 + count)
+            for place, value in ((start, weight * theta[person]), (start + 1 + y, weight)):
+                sums += np.bincount(place, value, sums.size).reshape(sums.shape)
+        sums = sums[sitting.labels.items.get_indexer(self.own.labels.items)]
+        sizes = sums[:, :, 1:].sum(2)
+        return [own[n > 0].T / n[n > 0] for own, n in zip(sums, sizes, strict=True)]
 
 
 def binned(values: Array, weight: Array, whole: bool = False) -> tuple[Array, Array]:

@@ -84,8 +84,17 @@ def test_observed_proportions(fitted):
         ("categories", 1, [0, 1, 0, 0]),
         ("cumulative", 1, [0, 0, 1, 1]),
     ]:
-        points = getattr(fit.plot, kind)("q2", observed=True, ax=axes()).collections[series]
+        points = getattr(fit.plot, kind)("q2", observed="EAP", ax=axes()).collections[series]
         assert_allclose(points.get_offsets().data, np.c_[seen.index, seen @ weights])
+
+
+def test_observed_points_follow_a_true_curve_on_a_short_test():
+    rng = np.random.default_rng(1)
+    answers = 1 * (rng.random((5000, 5)) < expit(rng.normal(size=(5000, 1)) - B))
+    ax = BANK.plot.items(observed=True, data=answers, ax=axes())
+    for points, b in zip(ax.collections, B, strict=True):
+        theta, share = points.get_offsets().data.T
+        assert_allclose(share, expit(theta - b), atol=0.03)
 
 
 def test_a_crowd_names_only_what_is_highlighted():
@@ -188,6 +197,7 @@ def test_dependent_responses_have_no_test_information(data):
         (lambda _: BANK.plot.abilities(), "no responses"),
         (lambda _: BANK.plot.likelihood([None] * 5), "no answers"),
         (lambda fitted: fitted("between").plot.items(), "trait="),
+        (lambda fitted: fitted("cross").plot.items(trait="f1", observed=True), "only the trait"),
         (lambda fitted: fitted("2pl").plot.ranef("school"), "no grouping"),
         (lambda fitted: fitted("2pl").plot.dif("q3", "sex"), "sex"),
         (lambda fitted: fitted("2pl").plot.dif("q3", "x"), "2 to 14 groups"),
