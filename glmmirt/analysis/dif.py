@@ -178,7 +178,8 @@ def _purify(statistics: Statistics, adjust: str | None, alpha: float) -> tuple[A
         nonlocal last
         last = statistics.fits.refit(statistics.of_items(free), last)
         results = [
-            statistics.quadratic(j, last) or statistics.test(j, last, "score")
+            (statistics.quadratic(j, last) if free[j] else None)
+            or statistics.test(j, last, "score")
             for j in range(free.size)
         ]
         table = _tests(results, adjust, alpha)
@@ -197,12 +198,10 @@ def _named(columns: Any, model: DifModel, group: int) -> list[str]:
 def _effects(fits: Fits, anchored: Maximum, results: dict[int, Result | None]) -> pd.DataFrame:
     """The model's effect sizes, for each focal group that answered the item."""
     model, solution, parts = fits.model, fits.solution(anchored), []
-    answered = np.zeros((len(model.items), len(model.groups)), bool)
-    answered[model.row_item, model.row_group] = True
     for g in range(1, len(model.groups)):
         effects, none = Effects(model, solution, g), [np.nan] * len(EFFECTS)
         rows = [
-            effects(j, found.x) if found and answered[j, [0, g]].all() else none
+            effects(j, found.x) if found and model.answered[j, [0, g]].all() else none
             for j, found in results.items()
         ]
         parts.append(pd.DataFrame(rows, columns=_named(EFFECTS, model, g)))
@@ -224,6 +223,7 @@ def _matched(model: DifModel, anchor: Array, chosen: Array) -> pd.DataFrame:
     if trials or repeated or compiled.request.sampling_weights:
         return pd.DataFrame(np.nan, range(chosen.sum()), columns)
 
+    anchor = anchor & model.answered.all(1)  # or no stratum would hold all groups
     matching, found = Matching.on(person, model.row_item, y, anchor), []
     kinds = design.response.kind(design.sample)
     for j in np.flatnonzero(chosen):

@@ -9,6 +9,7 @@ the baseline, and they are then released, so that one likelihood serves every hy
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -41,9 +42,16 @@ class DifModel:
     groups: list[str]  # the reference first
     row_item: Array
     row_group: Array
-    loads: Array  # dimensions x items: which slopes are not 0
+    loads: Array  # dimensions x items: which slopes are not 0 by structure
     item: Array  # whose DIF each parameter is; -1 for the baseline's own
     uniform: Array
+
+    @cached_property
+    def answered(self) -> Array:
+        """Items x groups: where there are responses."""
+        found = np.zeros((len(self.items), len(self.groups)), bool)
+        found[self.row_item, self.row_group] = True
+        return found
 
 
 def indicator(group: int, use: str = "dif") -> Node:
@@ -69,6 +77,7 @@ def dif_model(solution: Solution, group: str, reference: Any) -> DifModel:
     position = {label(own): j for j, own in enumerate(fitted.names)}
     of_level = np.array([position[level] for level in levels])
     loads = fitted.measurement()[0].slopes != 0
+    loads |= any(hold.reason == "rotation" for hold in solution.compiled.holds)  # arbitrary zeros
     sloped = _own_slopes(solution.compiled, list(position), loads)
 
     focal, model = range(1, len(groups)), old.model
@@ -80,7 +89,8 @@ def dif_model(solution: Solution, group: str, reference: Any) -> DifModel:
     link = old.family.link
     design = Design(model, old.roles, old.response, link, sample, observed, request.density)
 
-    owner, uniform, zeros = np.full(len(design.names), -1), np.zeros(len(design.names), bool), {}
+    owner, uniform = np.full(len(design.names), -1), np.zeros(len(design.names), bool)
+    zeros: dict[str, float] = {}
     for piece, start in design.start.items():
         if any(indicator(g) in piece.nodes for g in focal):
             own, zeros = start + np.arange(len(levels)), zeros | dict.fromkeys(piece.names, 0.0)

@@ -6,11 +6,14 @@ With the gradient g and the observed information I at the maximum under the null
 
 Under sampling weights S gives way to the variance of u over persons. Either statistic is the sum
 of a uniform part, and a non-uniform part that allows for uniform DIF.
+
+The score statistic is twice the gain that a quadratic predicts for one Newton step. Where the
+likelihood is far from quadratic it can be much too large, and the likelihood ratio takes its place.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +21,8 @@ from glmmirt.analysis.dif_fits import Fits, Maximum
 from glmmirt.arrays import Array
 
 ALIASED = 1e-3  # of a parameter's information, times the smallest group's share of the rows
+TRUSTED = 0.8  # the share of the predicted gain that the step must bring
+HARMLESS = 2.5  # a statistic too small to be worth checking
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,8 @@ class Statistics:
         """The tested parameters that others cannot stand in for, and whether S is positive."""
         left, kept, positive = self._directions(maximum, tested)[1], np.zeros_like(tested), True
         for k, position in enumerate(np.flatnonzero(tested)):
-            if abs(left[k, k]) > max(self.least * maximum.metric[position, position], 1e-8):
+            whole = abs(maximum.information[position, position])
+            if abs(left[k, k]) > max(self.least * whole, 1e-8):
                 kept[position], positive = True, positive and left[k, k] > 0
                 left = left - np.outer(left[k], left[k]) / left[k, k]
         return kept, positive
@@ -92,12 +98,20 @@ class Statistics:
         null = refit(anchored.open & ~tested, anchored)
         if method == "score":
             found = self.quadratic(j, null)
-            if found is not None and null is not anchored:
-                return Result(found.chi2, found.df, anchored.at.x, method)
-            if found is not None or self.fits.weighted:
-                return found
-        # A score statistic means nothing where the likelihood is not concave, so refit then too.
+            if found is not None and (self.fits.weighted or _borne_out(found, null)):
+                return found if null is anchored else replace(found, x=anchored.at.x)
+            if self.fits.weighted:
+                return None
         uniform = refit(null.open | (tested & self.model.uniform), null)
         both = refit(null.open | tested, uniform if null is anchored else anchored)
         values = np.maximum.accumulate([fit.at.value for fit in (null, uniform, both)])
         return Result(2 * np.diff(values), self._df(tested), both.at.x, "lr")
+
+
+def _borne_out(found: Result, null: Maximum) -> bool:
+    """Whether the step gains about what the score statistic promises."""
+    if (promised := found.chi2.sum()) < HARMLESS:
+        return True
+    table = null.objective.parameters
+    x = np.clip(found.x, table.lower[table.free], table.upper[table.free])
+    return 2 * (null.objective(x)[0] - null.at.value) > TRUSTED * promised

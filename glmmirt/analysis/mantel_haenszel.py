@@ -66,8 +66,8 @@ class Strata:
         return chi2, special.chdtrc(kept.sum(), chi2)
 
     def _pair(self, focal: int) -> tuple[Array, Array]:
-        both = np.ix_((self.n[:, [0, focal]] > 0).all(1), [0, focal])
-        return self.n[both].T, self.sums[both].T
+        n, sums = self.n.T[[0, focal]], self.sums.T[[0, focal]]
+        return n[:, n.all(0)], sums[:, n.all(0)]
 
     def mean_difference(self, focal: int) -> float:
         """Focal less reference mean response, with strata weighted as the focal group has them."""
