@@ -24,8 +24,8 @@ from glmmirt.measurement.priors import Priors
 
 MOST_STEPS = 1000
 LONGEST = 2.0  # step in eta
-RIDGE = 1e-12  # keeps the information invertible on the way to an infinite estimate
-COLLAPSED = 1e7  # a variance this many times that from items of unit information is infinite
+RIDGE = 1e-13  # keeps the information invertible on the way to an infinite estimate
+COLLAPSED = 1e5  # a variance this many times that from items of unit information is infinite
 
 
 class State(NamedTuple):
@@ -46,9 +46,10 @@ def ascend(evidence: Evidence, priors: Priors, method: str) -> Array:
     theta = _start(evidence, priors, method)
     state = _state(evidence.rows, theta, priors.mean, base, method)
     active, damping = np.arange(len(theta)), np.ones(len(theta))
+    tolerance = 100 * RIDGE if method == "ML" else 1e-15  # stop before the ridge slows the steps
     for _ in range(MOST_STEPS):
         step = np.linalg.solve(state.curvature[active], state.gradient[active, :, None])[..., 0]
-        moving = (step * state.gradient[active]).sum(1) * damping[active] > 1e-15
+        moving = (step * state.gradient[active]).sum(1) * damping[active] > tolerance
         active, step = active[moving], step[moving]
         if not active.size:
             break

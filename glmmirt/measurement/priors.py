@@ -121,6 +121,11 @@ def steps(items: Items) -> tuple[Array, Array]:
     )
 
 
+def steepness(items: Items) -> Array:
+    """Dimensions x items: the largest slope of a log odds between two categories."""
+    return np.abs(items.slopes) * np.where(items.kinds == "adjacent", items.family.thresholds, 1)
+
+
 def peak_information(items: Items) -> Array:
     """About the most that each item tells of eta; for counts, at twice the usual log rate."""
     if items.family.counts:

@@ -16,13 +16,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.polynomial import chebyshev, polynomial
-from scipy.integrate import cumulative_trapezoid
+from numpy.polynomial import chebyshev, legendre, polynomial
 from scipy.interpolate import CubicSpline
 
 from glmmirt.arrays import Array
 from glmmirt.measurement.evidence import Evidence, warm_terms
-from glmmirt.measurement.priors import Priors, log_density, steps
+from glmmirt.measurement.priors import Priors, log_density, steepness, steps
 
 POINTS = chebyshev.chebpts2(10)  # on [-1, 1], with both ends
 TO_POWERS = np.linalg.inv(polynomial.polyvander(POINTS, POINTS.size - 1))
@@ -44,11 +43,11 @@ class Equation:
     def solve(self) -> Array:
         """The estimates above their errors."""
         found = np.full((2, len(self.evidence)), np.nan)
-        left, weight = self._on_mesh()
+        left = self._on_mesh()
         bracket, person = np.nonzero((left[:-1] >= 0) & (left[1:] < 0))
         height = np.full(len(self.evidence), -np.inf)
         if person.size:
-            theta, information, value = self._refine(bracket, person, weight)
+            theta, information, value = self._refine(bracket, person)
             np.maximum.at(height, person, value)
             best = value == height[person]
             found[:, person[best]] = theta[best], np.maximum(information[best], TINY) ** -0.5
@@ -88,7 +87,7 @@ class Equation:
             high = np.log1p(self.evidence.y[used]) + 4
         start, stop = np.sort((np.array([low, high]) - items.offset) / slope, axis=0)
         unit = 1 / np.abs(slope)
-        finest = FINEST * unit / np.where(items.kinds == "adjacent", items.family.thresholds, 1)
+        finest = FINEST / steepness(items)[0]
         first, last = start - REACH * unit, stop + REACH * unit
         if self.method == "MAP" or not used.size:  # the prior is one more feature to cover
             mean, sd = self.priors.mean[:, 0], max(self._sd.max(), 1e-3)
@@ -128,23 +127,20 @@ class Equation:
             value += departure(np.clip(z, *departure.x[[0, -1]]), order)
         return value / sd if order else value
 
-    def _on_mesh(self) -> tuple[Array, Array | None]:
-        """The left side and, for WLE, J / 2I."""
+    def _on_mesh(self) -> Array:
+        """The left side."""
         tables = self._tables(self.mesh)
-        left, weight = self.evidence.total(tables[1]), None
+        left = self.evidence.total(tables[1])
         if self.method == "MAP":
             left += self._prior(self.mesh[:, None], slice(None), 1)
         elif self.method == "WLE":
             information, skew = map(self.evidence.total, tables[2:])
-            weight = skew / np.maximum(2 * information, TINY)
-            left += weight
+            left += _correction(information, skew)
             left[information < TINY] = np.nan  # underflow, far from every root
-        return left, weight
+        return left
 
-    def _refine(
-        self, bracket: Array, person: Array, weight: Array | None
-    ) -> tuple[Array, Array, Array]:
-        """The root in each of these rising brackets, its information, and its height."""
+    def _refine(self, bracket: Array, person: Array) -> tuple[Array, Array, Array]:
+        """The root in each of these brackets, which are in order, its information and height."""
         used, first, which = np.unique(bracket, return_index=True, return_inverse=True)
         half = np.diff(self.mesh)[used] / 2
         nodes = self.mesh[used, None] + half[:, None] * (1 + POINTS)
@@ -158,18 +154,27 @@ class Equation:
         if self.method == "MAP":
             left += self._prior(nodes[which].T, person, 1)
         elif self.method == "WLE":
-            left += warm[1] / np.maximum(2 * warm[0], TINY)
+            left += _correction(*warm)
         at, slope = _newton(left)
         theta = self.mesh[bracket] + half[which] * (1 + at)
         height = _interpolate(value, at)
         if self.method == "MAP":
             return theta, -slope / half[which], height + self._prior(theta, person, 0)
-        if weight is not None and np.bincount(person).max() > 1:
-            integral = cumulative_trapezoid(weight, self.mesh, axis=0, initial=0)
-            inside = TO_POWERS @ (warm[1] / np.maximum(2 * warm[0], TINY))
-            rest = polynomial.polyval(at, polynomial.polyint(inside, lbnd=-1), tensor=False)
-            height += integral[bracket, person] + half[which] * rest
+        several = np.flatnonzero(np.bincount(person)[person] > 1)
+        if self.method == "WLE" and several.size:
+            inside = polynomial.polyint(TO_POWERS @ _correction(*warm)[:, several], lbnd=-1)
+            height[several] += self._log_weight(bracket[several], person[several])
+            height[several] += half[which[several]] * polynomial.polyval(at[several], inside, False)
         return theta, _interpolate(warm[0], at), height
+
+    def _log_weight(self, bracket: Array, person: Array) -> Array:
+        """The integral of J / 2I up to the start of each bracket, from that of the first."""
+        edges = self.mesh[bracket[0] : bracket[-1] + 1]
+        (points, weights), half = legendre.leggauss(4), np.diff(edges)[:, None] / 2
+        tables = self._tables((edges[:-1, None] + half * (1 + points)).ravel())[2:]
+        correction = _correction(*(self.evidence.counts[person] @ table for table in tables))
+        before = np.arange(half.size).repeat(points.size) < bracket[:, None] - bracket[0]
+        return (correction * before) @ (half * weights).ravel()
 
     def _limits(self) -> Array:
         """The log-likelihood at minus and plus infinity."""
@@ -178,6 +183,10 @@ class Equation:
         eta = np.where(self._telling[:, None], far, items.offset[:, None])
         point = items.family.at(self.evidence.y[:, None], [eta, *items.extras[:, :, None]])
         return self.evidence.total(point.log_prob)
+
+
+def _correction(information: Array, skew: Array) -> Array:
+    return skew / np.maximum(2 * information, TINY)
 
 
 def _interpolate(values: Array, at: Array) -> Array:

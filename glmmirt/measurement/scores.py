@@ -28,7 +28,7 @@ from glmmirt.likelihood.problem import Level, Prior, Problem
 from glmmirt.likelihood.quadratic import Form, Product, Quadratic
 from glmmirt.measurement.ascent import ascend
 from glmmirt.measurement.evidence import Evidence
-from glmmirt.measurement.priors import Priors, peak_information
+from glmmirt.measurement.priors import Priors, peak_information, steepness
 from glmmirt.measurement.roots import Equation
 from glmmirt.measurement.shape import Shape
 from glmmirt.measurement.sitting import Sitting
@@ -112,7 +112,8 @@ def _means_on_a_line(sitting: Sitting) -> Array:
     mean, precision = sitting.mean[0], priors.precision[:, 0, 0]
     slope, unit = np.abs(evidence.items.slopes[0]), precision.max() ** -0.5
     information = (evidence.counts @ (slope**2 * peak_information(evidence.items))).max()
-    sharpness = np.array([max(np.sqrt(information + precision.max()), slope.max())]) * unit
+    steepest = steepness(evidence.items).max()
+    sharpness = np.array([max(np.sqrt(information + precision.max()), steepest)]) * unit
     centre = mean.mean()
 
     def moments(block: Evidence, rows: slice, widening: float = 1.0) -> Array:
