@@ -45,12 +45,24 @@ class Estimated:
         return _rank(sparse.vstack(parts, format="csr")) + self.density.size
 
     def by_item(self, sitting: Sitting) -> Array:
-        """Each item's number of parameters, plus the traits' variances and correlations."""
+        """Each item's number of parameters, plus one if the traits' covariance is estimated.
+
+        mirt charges every item for every variance and correlation, which with many traits takes
+        more degrees of freedom than a table can lose.
+        """
         own = [
             _rank(self.of_cells(sitting, np.flatnonzero(sitting.item == j)))
             for j in range(len(sitting.labels.items))
         ]
-        return np.array(own) + _moving(self.covariance).sum()
+        return np.array(own) + int(_moving(self.covariance).any())
+
+
+def charged(parameters: Array | int, used: Array | float, everyone: Array | float) -> Array:
+    """The degrees of freedom that estimates take from a table of only some of their persons.
+
+    They follow those persons' answers in proportion to the persons' share.
+    """
+    return np.rint(parameters * (used / np.maximum(everyone, 1e-300)))
 
 
 def _moving(jacobian: Matrix) -> Array:

@@ -17,12 +17,20 @@ from glmmirt.measurement.checks.chi_square import p_value
 from glmmirt.measurement.checks.estimated import Estimated
 from glmmirt.measurement.checks.pooling import pearson
 from glmmirt.measurement.checks.residuals import Residuals
+from glmmirt.measurement.sitting import Sitting
 
 MOST_GROUPS = 1000
 
 
 class Grouped:
     """`observed` and `expected` are items x groups x categories; `n` and `theta` lack the last."""
+
+    sitting: Sitting
+    observed: Array
+    expected: Array
+    n: Array
+    theta: Array
+    possible: Array  # items x categories
 
     def __init__(self, residuals: Residuals, groups: int) -> None:
         if not isinstance(groups, Integral) or not 2 <= groups <= MOST_GROUPS:

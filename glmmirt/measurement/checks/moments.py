@@ -137,7 +137,7 @@ class Moments:
 
 def _nudged(sitting: Sitting, estimated: Estimated) -> Iterator[tuple[int, float, list[Sitting]]]:
     """For each parameter of the population: a step, and the sitting that far up and down."""
-    for column in np.flatnonzero(estimated.of_population):
+    for column in np.flatnonzero(estimated.of_population).tolist():
         mean = dense(estimated.mean[:, [column]]).reshape(sitting.mean.shape)
         covariance = dense(estimated.covariance[:, [column]]).reshape(sitting.covariance.shape)
         size = max(abs(mean).max(), abs(covariance).max())  # covariates come in any unit

@@ -18,7 +18,7 @@ from glmmirt.measurement.items import Items
 from glmmirt.measurement.sitting import Sitting
 
 LATTICE = 1024  # nodes, among which a mixture on one trait is shared out
-SOBOL = 14  # log2 of the number of quasi-random nodes, and of the largest grid in their place
+SOBOL = 15  # log2 of the number of quasi-random nodes, and of the largest grid in their place
 
 
 class Nodes:

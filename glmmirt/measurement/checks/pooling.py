@@ -36,7 +36,7 @@ def pearson(observed: Array, expected: Array) -> tuple[float, int]:
 
 def _sparse(table: Array) -> Array:
     expected = table[:, :, EXPECTED]
-    return ((expected > 0) & (expected < SMALLEST)).any(1)
+    return np.asarray(((expected > 0) & (expected < SMALLEST)).any(1))
 
 
 def _merged(table: Array, source: int, target: int) -> Array:

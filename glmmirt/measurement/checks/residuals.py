@@ -18,7 +18,7 @@ import numpy as np
 from glmmirt.arrays import Array, row_blocks
 from glmmirt.errors import GlmmirtError
 from glmmirt.measurement.checks.chi_square import ratio
-from glmmirt.measurement import scores
+from glmmirt.measurement.scores import estimate
 from glmmirt.measurement.sitting import Sitting
 from glmmirt.threads import in_parallel
 
@@ -31,11 +31,11 @@ class Residuals:
 
     def __init__(self, sitting: Sitting, method: str, statistic: str) -> None:
         sitting.require(statistic)
-        self.sitting, self.theta = sitting, scores.estimate(sitting, method)[0]
-        answers, finite = sitting.answers, np.isfinite(self.theta).all(0)
-        self.kept = slice(None) if finite.all() else finite[answers.person]
-        self.person, self.cell = answers.person[self.kept], answers.item[self.kept]
-        self.y, self.item = answers.y[self.kept], sitting.item[self.cell]
+        self.sitting, self.theta = sitting, estimate(sitting, method)[0]
+        answers, finite = sitting.answers, np.asarray(np.isfinite(self.theta).all(0))
+        kept = slice(None) if finite.all() else finite[answers.person]
+        self.person, self.cell = answers.person[kept], answers.item[kept]
+        self.y, self.item = answers.y[kept], sitting.item[self.cell]
         if not self.y.size:
             raise GlmmirtError(f"{statistic} needs answers from persons with finite abilities.")
         self.weight = sitting.frequency[self.person]

@@ -13,7 +13,7 @@ import numpy as np
 
 from glmmirt.arrays import Array
 from glmmirt.measurement.checks.chi_square import p_value, rmsea
-from glmmirt.measurement.checks.estimated import Estimated
+from glmmirt.measurement.checks.estimated import Estimated, charged
 from glmmirt.measurement.checks.pooling import pearson
 from glmmirt.measurement.checks.strata import Stratum, gather_booklets, strata
 from glmmirt.measurement.sitting import Sitting
@@ -23,16 +23,19 @@ from glmmirt.progress import Progress
 
 def s_x2(sitting: Sitting, estimated: Estimated) -> dict[str, Array]:
     """Columns by item. Each booklet of each stratum has a table, and their statistics add up."""
-    statistic, free, n = np.zeros((3, len(sitting.labels.items)))
+    statistic, free, n, answers = np.zeros((4, len(sitting.labels.items)))
+    found = strata(sitting, "S-X2")
+    for stratum in found:
+        answers[stratum.item] += stratum.weight @ (stratum.y >= 0)
     with Progress(None) as progress:
-        for booklet in gather_booklets(strata(sitting, "S-X2"), "S-X2"):
+        for booklet in gather_booklets(found, "S-X2"):
             for j, table in zip(booklet.item, _tables(booklet), strict=True):
                 progress(f"S-X2 of item {j + 1:,}")
                 value, cells = pearson(*table)
                 statistic[j] += value
                 free[j] += cells
             n[booklet.item] += booklet.weight.sum()
-    df = np.maximum(free - estimated.by_item(sitting), 0).astype(int)
+    df = np.maximum(free - charged(estimated.by_item(sitting), n, answers), 0).astype(int)
     statistic[df == 0] = np.nan
     return {
         "s_x2": statistic,

@@ -14,7 +14,7 @@ from scipy import special
 from glmmirt.arrays import Array, row_blocks
 from glmmirt.errors import GlmmirtError
 from glmmirt.measurement.checks.chi_square import p_value, ratio
-from glmmirt.measurement.checks.estimated import Estimated
+from glmmirt.measurement.checks.estimated import Estimated, charged
 from glmmirt.measurement.checks.strata import Stratum, distinct_rows, gather_booklets, strata
 from glmmirt.measurement.sitting import Sitting
 
@@ -61,7 +61,8 @@ def _covariance(tables: Array) -> Array:
 def pattern_tests(sitting: Sitting, estimated: Estimated) -> pd.Series:
     """Each booklet of each stratum has a table, and their statistics add up."""
     name = "The chi-square over patterns"
-    booklets = gather_booklets(strata(sitting, name), name)
+    found = strata(sitting, name)
+    booklets, everyone = gather_booklets(found, name), sum(s.weight.sum() for s in found)
     cells = sum(math.prod(booklet.sizes.tolist()) for booklet in booklets)
     n = float(sum(booklet.weight.sum() for booklet in booklets))
     reason = ""
@@ -69,7 +70,7 @@ def pattern_tests(sitting: Sitting, estimated: Estimated) -> pd.Series:
         reason = "covariates give the persons too many different distributions"
     elif cells > n:
         reason = f"there are more possible patterns than the {n:,.0f} persons; use model_fit()"
-    elif (df := cells - len(booklets) - estimated.count(sitting)) <= 0:
+    elif (df := cells - len(booklets) - int(charged(estimated.count(sitting), n, everyone))) <= 0:
         reason = "too few items leave it no degrees of freedom"
     if reason:
         raise GlmmirtError(f"{name} is not defined for this model: {reason}.")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmmirt.arrays import Array
 from glmmirt.errors import GlmmirtError, require_among
 from glmmirt.measurement.checks.estimated import Estimated
 from glmmirt.measurement.checks.grouped import Grouped
@@ -63,11 +64,12 @@ class Checks(Measured):
         >>> import glmmirt as gi
         >>> fit = gi.irt("r2 ~ 0 + item + (1 | id)", gi.datasets.verbagg(), "2PL")
         >>> fit.item_fit().loc["S1WantCurse", ["s_x2", "df", "infit"]].round(2).tolist()
-        []
+        [12.39, 14.0, 0.95]
         """
         wanted = _chosen(statistics, ["s_x2", "infit", "x2"])
         require_method(method)
-        sitting, columns = self._sitting(data, missing), {}
+        sitting = self._sitting(data, missing)
+        columns: dict[str, Array] = {}
         sitting.require("Item fit")
         count, answers = len(sitting.labels.items), sitting.answers
         estimated = self._estimated(sitting, data)
@@ -112,11 +114,12 @@ class Checks(Measured):
         >>> import glmmirt as gi
         >>> bank = gi.ItemBank(pd.DataFrame({"b": [-2, -1, 0, 1, 2]}))
         >>> bank.person_fit([0, 0, 0, 1, 1]).lz.round(2).tolist()
-        []
+        [-4.41]
         """
         wanted = _chosen(statistics, ["lz", "infit"])
         require_method(method)
-        sitting, columns = self._sitting(data, missing), {}
+        sitting = self._sitting(data, missing)
+        columns: dict[str, Array] = {}
         with one_core():
             residuals = Residuals(sitting, method, "Person fit")
             if "lz" in wanted:
@@ -158,7 +161,7 @@ class Checks(Measured):
         >>> import glmmirt as gi
         >>> fit = gi.irt("r2 ~ 0 + item + (1 | id)", gi.datasets.verbagg(), "2PL")
         >>> fit.model_fit()[["df", "rmsea", "cfi"]].round(3).tolist()
-        []
+        [252.0, 0.119, 0.788]
         """
         if variant is not None:
             require_among([variant := str(variant).upper()], VARIANTS, "variant of M2 named")
@@ -222,7 +225,7 @@ class Checks(Measured):
         >>> import glmmirt as gi
         >>> fit = gi.irt("r2 ~ 0 + item + (1 | id)", gi.datasets.verbagg())
         >>> float(fit.q3().loc["S1WantCurse", "S1WantScold"].round(2))
-        0
+        0.23
         """
         require_method(method)
         sitting = self._sitting(data, missing)
@@ -248,7 +251,7 @@ class Checks(Measured):
         >>> import glmmirt as gi
         >>> fit = gi.irt("r2 ~ 0 + item + (1 | id)", gi.datasets.verbagg())
         >>> fit.local_dependence().v.idxmax()
-        0
+        ('S1WantScold', 'S2WantScold')
         """
         require_method(method)
         sitting = self._sitting(data, missing)
