@@ -109,19 +109,19 @@ def _structure(compiled: Compiled) -> Structure:
         _rank(compiled, term, design.factor(term, theta)[:, columns])
         for term, columns, _ in design.blocks
     ]
-    loadings = sum(np.count_nonzero(by_row(Target("slope", trait))) for trait in design.traits)
+    loadings = sum(int((by_row(Target("slope", trait)) != 0).sum()) for trait in design.traits)
     if any(t.side == "person" and t.pieces[0].target == BASE for t in design.terms):
         loadings += sample.size  # a trait without a name
     asymptotes = {}
     for channel, key in enumerate(ASYMPTOTES, 1):
         absent = sample.size * (channel not in design.logistic)
         if absent and design.family.asymptotes:
-            absent = np.count_nonzero(by_row(Target(key)) == (key == "upper"))
-        asymptotes[key] = int(absent), int((kinds == key).sum())
+            absent = int((by_row(Target(key)) == (key == "upper")).sum())
+        asymptotes[key] = absent, int((kinds == key).sum())
     return Structure(
         dimensions=sum(rank for rank, _ in blocks),
         depth=sum(rank * rows for rank, rows in blocks),
-        loadings=int(loadings),
+        loadings=loadings,
         slopes=int((kinds == "slope").sum()),
         asymptotes=asymptotes,
     )
@@ -136,7 +136,7 @@ def _rank(compiled: Compiled, term: RandomTerm, factor: Array) -> tuple[int, int
         z = term.columns_of(piece, piece.form(sample, cells.first)).matrix(len(term.columns))
         by_target[piece.target] = by_target[piece.target] + z if piece.target in by_target else z
     effects = np.stack([z @ factor for z in by_target.values()], axis=1)
-    touched = effects.any((1, 2))[cells.index]
+    touched = (np.abs(effects).sum((1, 2)) > 0)[cells.index]
     sizes = np.bincount(units.index, touched, units.count)
     ranks = []
     for unit in np.argsort(-sizes, kind="stable")[:PROBED_UNITS]:

@@ -88,7 +88,7 @@ def matched_rows(first: Compiled, second: Compiled, names: str) -> Array:
     for fault, *values in _contents(first, second):
         hashes = [pd.util.hash_array(own) for own in values]
         keys = [pd.util.hash_array(key) + own for key, own in zip(keys, hashes, strict=True)]
-        if not np.array_equal(*keys) and not np.array_equal(*map(np.sort, keys)):
+        if (keys[0] != keys[1]).any() and (np.sort(keys[0]) != np.sort(keys[1])).any():
             raise GlmmirtError(f"{names} {fault}, so their likelihoods cannot be compared.")
     rows = np.empty(samples[0].size, np.intp)
     rows[np.argsort(keys[0], kind="stable")] = np.argsort(keys[1], kind="stable")

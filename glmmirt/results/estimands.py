@@ -72,6 +72,19 @@ class Estimand:
         own = self.parameters
         return float(np.abs(self._forms[0, 1 + own]) @ self.compiled.parameters.upper[own])
 
+    @property
+    def deviations(self) -> list[Estimand]:
+        """For a correlation, those of its two SDs that are estimated."""
+        compiled, table, pair = self.compiled, self.compiled.parameters, []
+        for *_, block in compiled.design.blocks if self.kind == "cor" else ():
+            own = block.index[block.dims :] == self.parameters[0]
+            pair += [block.index[at[own]] for at in np.tril_indices(block.dims, -1) if own.any()]
+        return [
+            Estimand(compiled, Quantity.of(table.names[k[0]], k))
+            for k in pair
+            if table.varying[k[0]]
+        ]
+
     def ratio(self, x: Array) -> tuple[float, Array]:
         """top / bottom, and its gradient."""
         table = self.compiled.parameters

@@ -28,14 +28,14 @@ from glmmirt.likelihood.grid import Unsuitable
 from glmmirt.progress import Progress
 from glmmirt.results.comparability import not_a_likelihood, require_marginal
 from glmmirt.results.estimands import Estimand
-from glmmirt.results.reported import rescaled
+from glmmirt.results.reported import SINGULAR, rescaled
 from glmmirt.results.solution import Solution
 from glmmirt.threads import one_core
 
 PULL = 100.0  # K, in units of 1 / step^2
 CLOSE = 1e-3  # in the root of the deviance; the last Newton step squares this error
 FAR = 1e4  # in first steps: a profile that has not fallen by then never does
-STEPS = 40
+STEPS, FAILURES = 40, 3
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,7 @@ class Profiler:
         self.information = objective.information(at, self.search.inside(at), metric) + metric / 100
         self.covariance = solution.estimate.covariance
         self.top = self._loglik(self.x)
+        self._ends: dict[tuple[str, int], float] = {}
 
     def _loglik(self, x: Array) -> float:
         """On finer nodes than a search needs, where the model has room for them."""
@@ -107,13 +108,22 @@ class Profiler:
         return x + (0.05 * singular / table.scale)[table.free]
 
     def end(self, estimand: Estimand, side: int) -> float:
+        """As `_end`, found only once: an SD's is needed for each of its correlations too."""
+        if (key := (estimand.quantity.key, side)) not in self._ends:
+            self._ends[key] = self._end(estimand, side)
+        return self._ends[key]
+
+    def _end(self, estimand: Estimand, side: int) -> float:
         """The lower (-1) or upper (1) end for the ratio; missing if the search fails. An interval
         that reaches the bound on a slope or an SD has no end."""
         centre, limit = estimand.ratio(self.x)[0], estimand.limits[side > 0]
-        if np.isnan(centre):  # the correlation with an effect of no variance can be anything
+        # The correlation with an effect that may have no variance can be anything.
+        if np.isnan(centre) or any(self.end(sd, -1) == 0 for sd in estimand.deviations):
             return limit
         room = min(side * limit, estimand.largest) - side * centre
-        first = self._first_step(estimand)
+        if estimand.kind == "sd" and side < 0:  # a smaller SD is reported as 0, with no gradient
+            room -= 5 * SINGULAR / self.compiled.parameters.scale[estimand.parameters[0]]
+        first, failures = self._first_step(estimand), 0
         inner, outer, last = Point(self.x, 0.0), None, Point(self.x, 0.0)
         target, stiffness = first, 1.0
         for _ in range(STEPS):
@@ -125,6 +135,8 @@ class Profiler:
             aim = min(target + last.root * last.slope / pull, room)
             last = self._pulled(estimand, last.x, centre, side, aim, pull)
             if np.isnan(last.root):
+                if (failures := failures + 1) > FAILURES:
+                    break
                 target, last = (inner.distance + target) / 2, inner
                 continue
             newton = last.distance + (self.z - last.root) / max(last.slope, 1e-300)
@@ -177,11 +189,14 @@ class Profiler:
             # Far from the estimate its information says little, and nodes need choosing again.
             guide = objective.metric(at) if attempt else self.information
             tolerance = max(1e-7, objective.noise / 10)
+            before = at.value
             at = search.run(at, Metric(guide + pull * np.outer(slope, slope)), tolerance, 40)
-            x = at.x
+            x, stuck = at.x, at.value - before < tolerance
             if at.decrement < 100 * tolerance:
                 fall = self.top - self._loglik(x)
                 self.gain, root = max(self.gain, -fall), np.sqrt(max(2 * fall, 1e-12))
                 distance = side * (estimand.ratio(x)[0] - centre)
                 return Point(x, distance, root, pull * (aim - distance) / root)
+            if stuck and attempt:
+                break
         return Point(x, np.nan, np.nan)
