@@ -2,12 +2,15 @@
 
 from importlib.metadata import version
 
+from glmmirt.analysis.anova import anova
+from glmmirt.analysis.dif import dif
 from glmmirt.api import glmer, irt
 from glmmirt.data import datasets
 from glmmirt.data.reshape import to_long, to_wide
 from glmmirt.data.trees import to_tree
 from glmmirt.errors import FormulaError, GlmmirtError, GlmmirtWarning
 from glmmirt.measurement.bank import ItemBank
+from glmmirt.measurement.imputation import pool
 from glmmirt.results.fit import Fit
 from glmmirt.simulation import simulate
 
@@ -18,9 +21,12 @@ __all__ = [
     "GlmmirtError",
     "GlmmirtWarning",
     "ItemBank",
+    "anova",
     "datasets",
+    "dif",
     "glmer",
     "irt",
+    "pool",
     "simulate",
     "to_long",
     "to_tree",

@@ -15,3 +15,10 @@ def generator(seed: Any) -> np.random.Generator:
         raise GlmmirtError(
             f"seed must be a whole number from 0, or a NumPy Generator, not {seed!r}."
         ) from None
+
+
+def generator_for(count: Any, name: str, least: int, seed: Any) -> np.random.Generator:
+    """The same, after a check of the argument that says how many draws to make."""
+    if not isinstance(count, int | np.integer) or count < least:
+        raise GlmmirtError(f"{name} must be a whole number of at least {least}, not {count!r}.")
+    return generator(seed)

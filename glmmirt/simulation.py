@@ -27,6 +27,7 @@ from glmmirt.measurement.bank import ItemBank
 from glmmirt.results import simulation
 from glmmirt.results.rows import Rows
 from glmmirt.results.solution import Solution
+from glmmirt.seeds import generator
 
 LARGEST_LOG_MEAN = 40  # of a count, which must fit into 64 bits
 _STEP = re.compile(r"b([0-9]{1,2})(?:\[(.*)\])?", re.DOTALL)
@@ -95,7 +96,7 @@ def simulate(
         if given := [f"{name}=" for name in names.split() if arguments[name] is not None]:
             raise GlmmirtError(f"{listing(given)} cannot go with {reason}.")
 
-    rng = simulation.generator(seed)
+    rng = generator(seed)
     if not isinstance(what, str):
         refuse("data params items model categories weights item person", "a bank or item table")
         if theta is not None:

@@ -19,7 +19,7 @@ from glmmirt.arrays import Array
 from glmmirt.data.labels import label
 from glmmirt.data.table import Column, Table
 from glmmirt.errors import GlmmirtError, listing
-from glmmirt.formula.compiler import Compiled, _identified
+from glmmirt.formula.compiler import Compiled, identified
 from glmmirt.formula.design import Design
 from glmmirt.formula.model import name
 from glmmirt.formula.parameters import CONSTANT, Parameters
@@ -104,7 +104,7 @@ def dif_model(solution: Solution, group: str, reference: Any) -> DifModel:
         for given in map(request.by_name, ("fixed", "priors"))
     )
     request = replace(request, fixed=fixed | zeros, priors=priors, start=None)
-    baseline = _identified(request, design, observed, levels if request.needs_items else ("",))
+    baseline = identified(request, design, observed, levels if request.needs_items else ("",))
     parameters = _released(baseline, (owner >= 0) & ~baseline.parameters.empty)
     return DifModel(
         baseline,

@@ -40,7 +40,7 @@ def square_root(matrix: Array) -> Array:
     to the matrix with the absolute values of its eigenvalues."""
     scale = np.sqrt(np.maximum(np.abs(np.diag(matrix)), 1e-12))
     scaled = matrix / scale / scale[:, None]
-    scaled[np.diag_indices_from(scaled)] += 1e-13
+    scaled[np.diag_indices_from(scaled)] += 1e-14
     with all_cores(len(matrix) ** 3):
         root, failed = linalg.lapack.dpotrf(scaled, lower=True)
         if failed:

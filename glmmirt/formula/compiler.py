@@ -101,7 +101,7 @@ def compile_model(request: Request, data: Any) -> Compiled:
     observed = response.read(sample)
     response.check(observed)
     design = Design(model, roles, response, link, sample, observed, request.density)
-    return _identified(request, design, observed, items)
+    return identified(request, design, observed, items)
 
 
 def _column_name(request: Request, argument: str) -> str | None:
@@ -137,9 +137,10 @@ def person_copies(request: Request, roles: Roles, sample: Sample) -> Array | Non
     return np.maximum(weights, 1e-12)  # a person of no weight still has a posterior
 
 
-def _identified(
+def identified(
     request: Request, design: Design, observed: Observed, items: tuple[str, ...]
 ) -> Compiled:
+    """A Design with the request's constraints, and whatever else identifies it."""
     dimensions, parameters = Dimensions(design), Parameters(design, bounded=request.irt)
     names = Quantities(dimensions, parameters)
     priors = request.by_name("priors")

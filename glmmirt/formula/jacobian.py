@@ -128,7 +128,7 @@ def null_space(gram: Array) -> list[tuple[int, Array]]:
 def _null_basis(gram: Array) -> Array:
     """Rows that span the null space of the columns at unit length, by pivoted Cholesky."""
     size, diagonal = len(gram), np.diag(gram)
-    length, tolerance = np.sqrt(np.where(diagonal > 0, diagonal, 1)), 3e-14 * (size + 30)
+    length, tolerance = np.sqrt(np.where(diagonal > 0, diagonal, 1)), 1e-14 * (size + 10)
     with all_cores(size**3):
         factor, pivots, rank, _ = linalg.lapack.dpstrf(gram / length / length[:, None], tolerance)
     null = np.zeros((size - rank, size))

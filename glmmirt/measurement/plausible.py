@@ -10,7 +10,6 @@ Then v given the abilities is normal, so a school's effect is drawn once for all
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -38,18 +37,6 @@ class Clusters:
     within: Array  # populations x dimensions x dimensions: the covariance given the clusters
     design: Matrix  # (persons * dimensions) x standardised effects
     copies: Array  # how many members of their cluster each person stands for
-
-
-def randomness(count: Any, name: str, least: int, seed: Any) -> np.random.Generator:
-    """The generator for a user's seed, after a check of the number of draws."""
-    if not isinstance(count, int | np.integer) or count < least:
-        raise GlmmirtError(f"{name} must be a whole number of at least {least}, not {count!r}.")
-    try:
-        return np.random.default_rng(seed)
-    except (TypeError, ValueError):
-        raise GlmmirtError(
-            f"seed must be a whole number from 0, or a NumPy Generator, not {seed!r}."
-        ) from None
 
 
 def plausible_values(

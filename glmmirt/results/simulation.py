@@ -9,19 +9,16 @@ import numpy as np
 import pandas as pd
 
 from glmmirt.arrays import Array
-from glmmirt.errors import GlmmirtError
 from glmmirt.families.family import ORDINAL
 from glmmirt.formula.design import places
 from glmmirt.formula.random_terms import RandomTerm
 from glmmirt.results.rows import Rows
-from glmmirt.seeds import generator
+from glmmirt.seeds import generator, generator_for  # noqa: F401
 
 
 def simulate(rows: Rows, count: int, seed: Any) -> pd.DataFrame:
     """A column for each of `count` draws, with fresh effects for the terms that are not given."""
-    if not isinstance(count, int | np.integer) or count < 1:
-        raise GlmmirtError(f"nsim must be a whole number of at least 1, not {count!r}.")
-    rng = generator(seed)
+    rng = generator_for(count, "nsim", 1, seed)
     draws = {f"sim_{k + 1}": _as_answers(rows, _responses(rows, rng)) for k in range(count)}
     return pd.DataFrame(draws, rows.index.copy())
 

@@ -15,7 +15,7 @@ from glmmirt.measurement.parametrization import OGIVE, numbered
 from glmmirt.measurement.polychoric import polychoric
 from glmmirt.measurement.sitting import Sitting
 from glmmirt.progress import Progress
-from glmmirt.seeds import generator
+from glmmirt.seeds import generator_for
 from glmmirt.threads import one_core
 
 
@@ -158,9 +158,8 @@ class Factors(Measured):
         [True, False, False, False, False]
         """
         require_among([null], ["independent", "model"], "null")
-        if not isinstance(replications, int | np.integer) or replications < 2:
-            raise GlmmirtError(f"replications must be a whole number from 2, not {replications!r}.")
-        own, rng = self._responses("Parallel analysis", data), generator(seed)
+        rng = generator_for(replications, "replications", 2, seed)
+        own = self._responses("Parallel analysis", data)
         if null == "model":
             own.sitting.require("Parallel analysis against the model")
         correction = _not_negative(correction)

@@ -15,6 +15,7 @@ from glmmirt.measurement.members.base import Measured
 from glmmirt.measurement.priors import Priors
 from glmmirt.measurement.scores import estimate, person_table, require_method, trait_columns
 from glmmirt.measurement.sitting import Sitting
+from glmmirt.seeds import generator_for
 from glmmirt.threads import one_core
 
 
@@ -75,7 +76,7 @@ class Scores(Measured):
         >>> found[["se", "resampled_se"]].round(1).to_numpy().tolist()
         [[0.4, 0.4]]
         """
-        rng = plausible.randomness(resamples, "resamples", 2, seed)
+        rng = generator_for(resamples, "resamples", 2, seed)
         sitting = self._answered(data, missing)
         found = precision.resample(sitting, method, resamples, rng, progress)
         return pd.DataFrame(trait_columns(sitting.labels.traits, **found), sitting.persons)
@@ -164,7 +165,7 @@ class Scores(Measured):
         >>> bank.plausible_values([1, 0], n=3, seed=1).columns.tolist()
         ['pv1', 'pv2', 'pv3']
         """
-        rng = plausible.randomness(n, "n", 1, seed)
+        rng = generator_for(n, "n", 1, seed)
         sitting = self._answered(data, missing)
         draws = plausible.plausible_values(sitting, n, rng, self._clusters(data), progress)
         named = {f"pv{k}": draw for k, draw in enumerate(draws, 1)}
