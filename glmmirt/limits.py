@@ -47,3 +47,6 @@ MAX_NODE_WORK = 5_000_000_000
 
 #: Bytes that a fit is estimated to need, beside the data.
 MAX_MEMORY = 32_000_000_000
+
+#: Items for M2. The covariance of their moments then takes 3.2 GB.
+MAX_M2_ITEMS = 200

@@ -15,8 +15,8 @@ from glmmirt.results.comparability import matched_rows, require_marginal, requir
 from glmmirt.results.criteria import criteria, parameter_count, row_count, sample_size
 from glmmirt.results.fit import Fit
 from glmmirt.results.likelihood_ratio import likelihood_ratio
-from glmmirt.results.simulation import generator
 from glmmirt.results.solution import Solution
+from glmmirt.seeds import generator
 
 
 def anova(

@@ -48,7 +48,7 @@ def distribution(given: Any, key: str) -> Any:
     )
 
 
-def _step(name: str, x: Array) -> tuple[Array, Array, Array]:
+def change_of_scale(name: str, x: Array) -> tuple[Array, Array, Array]:
     """A change of scale, and its first two derivatives."""
     if name == "log":
         return np.log(x), 1 / x, -1 / x**2
@@ -87,7 +87,7 @@ class Prior:
             value = ratio = self.top @ phi / bottom
             first, second = np.ones_like(ratio), np.zeros_like(ratio)
             for step in self.steps:
-                value, slope, bend = _step(step, value)
+                value, slope, bend = change_of_scale(step, value)
                 first, second = slope * first, bend * first**2 + slope * second
             log_density, slope, bend = self._derivatives(value)
             if not np.isfinite([log_density, slope, bend, first]).all():

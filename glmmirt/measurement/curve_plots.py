@@ -31,7 +31,7 @@ class CurvePlots:
         The range of abilities.
     observed : bool or str
         Add the proportions in ten groups of like ability. True groups by plausible values; a
-        scoring method, such as "EAP", groups by its estimates, as `observed_curves` does.
+        scoring method, such as "EAP", groups by its estimates.
     guides : bool
         Add a line at each b.
     data : optional

@@ -7,7 +7,7 @@ it, as under DIF. Persons with the same prior make a population.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -83,6 +83,26 @@ class Sitting:
         """The weights as numbers of persons: sampling weights add up to Kish's effective size."""
         weight = self.weight
         return weight * weight.sum() / (weight @ weight) if self.sampled else weight
+
+    def copies(self) -> tuple[Array, Array]:
+        """Whom to draw for, and each one's weight. A frequency stands for that many persons, whose
+        draws must be independent."""
+        count = np.ones(self.weight.size, np.intp)
+        if not self.sampled:
+            count = np.ceil(self.weight - 1e-9).clip(1).astype(np.intp)
+        return np.repeat(np.arange(count.size), count), np.repeat(self.weight / count, count)
+
+    def expanded(self) -> Sitting:
+        """The sitting of those copies."""
+        (person, weight), answers = self.copies(), self.answers
+        count = np.bincount(person)
+        times = count[answers.person]
+        row = np.repeat(np.arange(times.size), times)
+        copy = np.arange(row.size) - (times.cumsum() - times)[row]
+        who = (count.cumsum() - count)[answers.person[row]] + copy
+        answers = Answers(who, answers.item[row], answers.y[row], answers.n_items[person])
+        own = {"persons": self.persons[person], "population": self.population[person]}
+        return replace(self, answers=answers, weight=weight, **own)
 
     def require(self, statistic: str, *, one_trait: bool = False, categories: bool = False) -> None:
         """Refuse, by its name, a statistic that this model does not have."""

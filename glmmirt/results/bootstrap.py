@@ -20,9 +20,10 @@ from glmmirt.progress import Progress
 from glmmirt.results.comparability import matched_rows
 from glmmirt.results.estimands import estimands
 from glmmirt.results.rows import Rows
-from glmmirt.results.simulation import generator, simulate
+from glmmirt.results.simulation import simulate
 from glmmirt.results.solution import Solution
 from glmmirt.results.solving import own_rows, solve
+from glmmirt.seeds import generator
 
 Result = TypeVar("Result")
 

@@ -19,7 +19,7 @@ from glmmirt.data.labels import label
 from glmmirt.errors import GlmmirtError
 from glmmirt.formula.compiler import Compiled
 from glmmirt.formula.items import item_sample
-from glmmirt.formula.priors import _step
+from glmmirt.formula.priors import change_of_scale
 from glmmirt.formula.quantities import Quantity
 from glmmirt.results.reported import rescaled
 from glmmirt.results.solution import Solution
@@ -101,7 +101,7 @@ class Estimand:
         value, slope = np.asarray(ratio, float), np.ones(np.shape(ratio))
         with np.errstate(all="ignore"):  # a limit is infinite on a log scale
             for step in self.quantity.steps:
-                value, own, _ = _step(step, value)
+                value, own, _ = change_of_scale(step, value)
                 slope = slope * own
         return value, slope
 

@@ -16,12 +16,12 @@ from glmmirt.formula.request import Request
 from glmmirt.formula.update import left_sides, updated_formula
 from glmmirt.measurement.bank import ItemBank
 from glmmirt.measurement.members.curves import Curves
+from glmmirt.measurement.members.factors import Factors
 from glmmirt.results import tables, traits
 from glmmirt.results.criteria import parameter_count, row_count
 from glmmirt.results.findings import findings, warnings_of
 from glmmirt.results.item_table import FittedItems
 from glmmirt.results.members.checks import FitChecks
-from glmmirt.results.members.factors import FitFactors
 from glmmirt.results.members.inference import Inference
 from glmmirt.results.members.plotting import FitPlotting
 from glmmirt.results.members.scores import FitScores
@@ -43,7 +43,7 @@ def run(request: Request, data: Any) -> Fit:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(FitScores, FitChecks, FitFactors, FitPlotting, Inference, Curves):
+class Fit(FitScores, FitChecks, FitPlotting, Inference, Curves, Factors):
     """A fitted model, from `glmer` or `irt`. It never changes; `update` makes another."""
 
     _solution: Solution

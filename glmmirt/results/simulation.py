@@ -13,7 +13,7 @@ from glmmirt.families.family import ORDINAL
 from glmmirt.formula.design import places
 from glmmirt.formula.random_terms import RandomTerm
 from glmmirt.results.rows import Rows
-from glmmirt.seeds import generator, generator_for  # noqa: F401
+from glmmirt.seeds import generator_for
 
 
 def simulate(rows: Rows, count: int, seed: Any) -> pd.DataFrame:

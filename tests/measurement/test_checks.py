@@ -123,24 +123,34 @@ def test_lz_star_by_snijders_formula():
     assert BANK.person_fit([[1] * 8, list(y)], "ML").lz.isna().tolist() == [True, False]
 
 
+def test_the_grouped_chi_square_keeps_its_level():
+    exams = (gi.datasets.simulated_exam(persons=1000, items=15, seed=k) for k in range(30))
+    fits = [gi.irt("resp ~ 0 + item + x + (1|id)", exam, "2PL") for exam in exams]
+    p = np.array([fit.item_fit(statistics="x2")["x2_p"] for fit in fits])
+    assert 0.02 < (p < 0.05).mean() < 0.09
+    assert "x2_p" not in fits[0].item_fit(statistics="x2", group_by="EAP")
+
+
 def test_observed_curves_and_their_chi_square():
     data = gi.simulate(BANK, persons=600, seed=1)
-    curves = BANK.observed_curves(data, groups=3).query("item == 2 and category == 1")
+    curves = BANK.observed_curves(data, "EAP", groups=3).query("item == 2 and category == 1")
     theta = BANK.scores(data).theta.to_numpy()
     rows = {"theta": theta, "observed": data.resp[data.item == 2].to_numpy()}
     rows = pd.DataFrame(rows | {"expected": BANK.probability(theta)[2].to_numpy()})
     means = rows.groupby((stats.rankdata(theta) - 0.5) // 200).mean()
     assert_allclose(curves[means.columns], means, atol=1e-6)
     q1 = curves.eval("n * (observed - expected) ** 2 / expected / (1 - expected)").sum()
-    assert_allclose(BANK.item_fit(data, groups=3).loc[2, ["x2", "x2_df"]], [q1, 3])
+    assert_allclose(BANK.item_fit(data, groups=3, group_by="EAP").loc[2, ["x2", "x2_df"]], [q1, 3])
 
 
 def test_frequency_weights_are_copies(lsat):
     counted = gi.datasets.lsat7().value_counts().rename("w").reset_index()
     data = gi.to_long(counted, list(counted)[:5])
     fit = gi.irt(FORMULA, data, "2PL", person_weights="w")
-    for check in ("item_fit", "model_fit", "pattern_fit", "local_dependence", "q3"):
+    for check in ("model_fit", "pattern_fit", "local_dependence", "q3"):
         assert_allclose(getattr(fit, check)(), getattr(lsat, check)(), rtol=1e-4, atol=1e-5)
+    assert_allclose(fit.item_fit(group_by="EAP"), lsat.item_fit(group_by="EAP"), 1e-4, 1e-5)
+    assert fit.item_fit()["x2_p"].min() > 0.001  # each copy has a plausible value of its own
 
 
 def test_sampling_weights_count_as_their_effective_size():
@@ -208,7 +218,7 @@ def test_constant_items_and_empty_persons(lsat):
     wide = gi.datasets.lsat7().assign(easy=1).reindex(range(1001))
     fit = gi.irt(FORMULA, gi.to_long(wide), "2PL")
     assert_allclose(fit.model_fit(), lsat.model_fit(), 1e-4)
-    assert_allclose(fit.item_fit()[:5], lsat.item_fit(), 1e-3)
+    assert_allclose(fit.item_fit(group_by="EAP")[:5], lsat.item_fit(group_by="EAP"), 1e-3)
     assert fit.item_fit().loc["easy", ["s_x2", "infit", "x2"]].isna().all()
     assert np.isnan(fit.person_fit().lz.iloc[-1])
 
@@ -247,6 +257,6 @@ def test_refusals(lsat, monkeypatch):
     ]:
         with pytest.raises(gi.GlmmirtError, match=message):
             call()
-    monkeypatch.setattr(m2, "MOST_ITEMS", 4)
+    monkeypatch.setattr(m2, "MAX_M2_ITEMS", 4)
     with pytest.raises(gi.GlmmirtError, match="limited to 4 items"):
         lsat.model_fit()

@@ -77,7 +77,7 @@ def test_curves_of_the_test(fitted):
 
 def test_observed_proportions(fitted):
     fit = fitted("grm")
-    seen = fit.observed_curves().query("item == 'q2'")
+    seen = fit.observed_curves(method="EAP").query("item == 'q2'")
     seen = seen.pivot_table("observed", "theta", "category")
     for kind, series, weights in [
         ("items", 0, [0, 1, 2, 3]),

@@ -1,7 +1,10 @@
 """Answers in groups of like ability: the observed curves, and Yen's chi-square on them.
 
 A group's expected count of a category is the sum of its persons' probabilities, each at the
-person's own estimate. With several traits, ability is measured along the item's slopes.
+person's own ability. With several traits, that is measured along the item's slopes.
+
+A plausible value has the same joint distribution with the answers as the true ability, so only
+then is the statistic chi-square. At estimates it rejects most items of a true model.
 """
 
 from __future__ import annotations
@@ -38,7 +41,7 @@ class Grouped:
                 f"groups must be a whole number from 2 to {MOST_GROUPS:,}, not {groups!r}."
             )
         self.sitting, weight, p = residuals.sitting, residuals.weight, residuals.probabilities
-        theta, group = _groups(residuals, groups)
+        (theta, group), self.drawn = _groups(residuals, groups), residuals.drawn
         shape, index = (len(self.sitting.labels.items), groups), residuals.item * groups + group
         size = shape[0] * groups
         self.expected = sum_by(index, p * weight, size).T.reshape(*shape, -1)
@@ -70,7 +73,8 @@ class Grouped:
         statistic, free = np.array([pearson(o[:, kept], e[:, kept]) for o, e, kept in tables]).T
         df = np.maximum(free - estimated.by_item(self.sitting), 0).astype(int)
         statistic[df == 0] = np.nan
-        return {"x2": statistic, "x2_df": df, "x2_p": p_value(statistic, df)}
+        tested = {"x2_p": p_value(statistic, df)} if self.drawn else {}
+        return {"x2": statistic, "x2_df": df} | tested
 
 
 def _groups(residuals: Residuals, groups: int) -> tuple[Array, Array]:

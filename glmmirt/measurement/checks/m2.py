@@ -16,6 +16,7 @@ from scipy import linalg
 
 from glmmirt.arrays import Array
 from glmmirt.errors import GlmmirtError
+from glmmirt.limits import MAX_M2_ITEMS
 from glmmirt.measurement.checks.chi_square import p_value, ratio, rmsea, rmsea_limit
 from glmmirt.measurement.checks.estimated import Estimated
 from glmmirt.measurement.checks.moments import Moments
@@ -26,7 +27,6 @@ from glmmirt.progress import Progress
 from glmmirt.threads import all_cores
 
 VARIANTS = ["M2*", "C2"]
-MOST_ITEMS = 200  # the covariance of their moments takes 3.2 GB
 EXACT, DIFFERENCED = 1e-11, 1e-3  # singular values below which such derivatives are 0
 
 
@@ -36,8 +36,8 @@ def m2(sitting: Sitting, estimated: Estimated, variant: str | None, tails: Array
     for stratum in strata(sitting, "M2"):
         # Booklets may go with the covariates, and then each has its own mixture of priors.
         found += stratum.booklets(rest=True) if stratum.mixed else [stratum]
-    if (widest := max(stratum.cell.size for stratum in found)) > MOST_ITEMS:
-        raise GlmmirtError(f"M2 is limited to {MOST_ITEMS} items, and there are {widest:,}.")
+    if (widest := max(stratum.cell.size for stratum in found)) > MAX_M2_ITEMS:
+        raise GlmmirtError(f"M2 is limited to {MAX_M2_ITEMS} items, and there are {widest:,}.")
     binary = all(stratum.sizes.max() <= 2 for stratum in found)
     moments = _moments(found, variant == "C2")
     if variant is None and not binary:

@@ -18,11 +18,14 @@ import numpy as np
 from glmmirt.arrays import Array, row_blocks
 from glmmirt.errors import GlmmirtError
 from glmmirt.measurement.checks.chi_square import ratio
-from glmmirt.measurement.scores import estimate
+from glmmirt.measurement.plausible import plausible_values
+from glmmirt.measurement.scores import estimate, require_method
 from glmmirt.measurement.sitting import Sitting
 from glmmirt.threads import in_parallel
 
 LARGEST_Q = 2**0.5  # the transformation is meant for at least one degree of freedom
+PLAUSIBLE = "PV"  # in place of a scoring method: one seeded draw from each posterior
+MOST_DRAWN = 1_000_000  # persons that frequency weights may stand for; past it EAP serves
 TINY = 1e-100
 
 
@@ -31,7 +34,16 @@ class Residuals:
 
     def __init__(self, sitting: Sitting, method: str, statistic: str) -> None:
         sitting.require(statistic)
-        self.sitting, self.theta = sitting, estimate(sitting, method)[0]
+        self.drawn = str(method).upper() == PLAUSIBLE
+        if self.drawn and sitting.frequency.sum() > max(MOST_DRAWN, len(sitting.persons) + 1):
+            self.drawn, method = False, "EAP"
+        if self.drawn:
+            sitting = sitting.expanded()
+            self.theta = plausible_values(sitting, 1, np.random.default_rng(0))[0]
+        else:
+            require_method(method)
+            self.theta = estimate(sitting, method)[0]
+        self.sitting = sitting
         answers, finite = sitting.answers, np.asarray(np.isfinite(self.theta).all(0))
         kept = slice(None) if finite.all() else finite[answers.person]
         self.person, self.cell = answers.person[kept], answers.item[kept]

@@ -42,6 +42,7 @@ class Checks(Measured):
         *,
         statistics: str | Sequence[str] = ("s_x2", "infit", "x2"),
         groups: int = 10,
+        group_by: str = "PV",
         missing: Any = None,
     ) -> pd.DataFrame:
         """How well each item fits.
@@ -52,7 +53,10 @@ class Checks(Measured):
             "s_x2" tests the item given the total score: `s_x2`, `df`, `p`, `rmsea`, and `s_x2_n`
             persons, who are those in booklets of 50 or more. "infit" gives the mean squares
             `infit` and `outfit`, each with `_z`. "x2" compares `groups` groups of like ability:
-            `x2`, `x2_df` and `x2_p`, which is too small unless the test is long.
+            `x2`, `x2_df` and `x2_p`.
+        group_by : str
+            The abilities behind `x2`: "PV", one seeded plausible value each, or a scoring method.
+            The latter gives Yen's Q1 as other programs do, which has no valid p-value.
 
         Returns
         -------
@@ -79,12 +83,12 @@ class Checks(Measured):
                     columns |= s_x2(sitting, estimated)
                 if "x2" in wanted:
                     sitting.require("The grouped chi-square", categories=True)
-            if wanted != {"s_x2"}:
-                residuals = Residuals(sitting, method, "Item fit")
             if "infit" in wanted:
+                residuals = Residuals(sitting, method, "Item fit")
                 columns |= residuals.mean_squares(residuals.item, count, residuals.weight)
             if "x2" in wanted:
-                columns |= Grouped(residuals, groups).chi_square(estimated)
+                grouped = Grouped(Residuals(sitting, group_by, "Item fit"), groups)
+                columns |= grouped.chi_square(estimated)
         n = np.bincount(sitting.item[answers.item], sitting.frequency[answers.person], count)
         return pd.DataFrame(columns | {"n": n}, sitting.labels.items)
 
@@ -190,9 +194,12 @@ class Checks(Measured):
             return pattern_tests(sitting, self._estimated(sitting, data))
 
     def observed_curves(
-        self, data: Any = None, method: str = "EAP", *, groups: int = 10, missing: Any = None
+        self, data: Any = None, method: str = "PV", *, groups: int = 10, missing: Any = None
     ) -> pd.DataFrame:
         """Observed against fitted proportions, in `groups` groups of like ability.
+
+        By default ability is one seeded plausible value for each person. Under a scoring method,
+        such as "EAP", the proportions are steeper than the curve even where the model is true.
 
         Returns
         -------
@@ -207,7 +214,6 @@ class Checks(Measured):
         >>> fit.observed_curves(groups=4).shape
         (192, 7)
         """
-        require_method(method)
         sitting, name = self._sitting(data, missing), "An observed curve"
         sitting.require(name, categories=True)
         with one_core():

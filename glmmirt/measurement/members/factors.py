@@ -164,7 +164,7 @@ class Factors(Measured):
             own.sitting.require("Parallel analysis against the model")
         correction = _not_negative(correction)
         observed = own.polychoric(own.y, correction, complete=True)[0]
-        person, weight = _copies(own.sitting.weight)
+        person, weight = own.sitting.copies()
         draw = _shuffled if null == "independent" else _from_model
 
         def random_correlations() -> Array:
@@ -187,14 +187,6 @@ def _not_negative(correction: Any) -> float:
 def _converted(loadings: Array, thresholds: Array) -> dict[str, Array]:
     a, b = factoring.to_ogive(loadings, thresholds)
     return {"a": a, "a_logistic": a * OGIVE["logit"]} | numbered("b", b.T)
-
-
-def _copies(weight: Array) -> tuple[Array, Array]:
-    """The persons to draw for, and their weights. A count stands for that many independent ones."""
-    if np.allclose(weight, weight.round()):
-        person = np.repeat(np.arange(weight.size), weight.round().astype(np.intp))
-        return person, np.ones(person.size)
-    return np.arange(weight.size), weight
 
 
 def _shuffled(own: _Responses, person: Array, rng: np.random.Generator) -> Array:
