@@ -34,6 +34,7 @@ class Grouped:
     n: Array
     theta: Array
     possible: Array  # items x categories
+    drawn: bool  # whether the abilities are plausible values
 
     def __init__(self, residuals: Residuals, groups: int) -> None:
         if not isinstance(groups, Integral) or not 2 <= groups <= MOST_GROUPS:
