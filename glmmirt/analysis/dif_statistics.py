@@ -22,7 +22,7 @@ from glmmirt.arrays import Array
 
 ALIASED = 1e-3  # of a parameter's information, times the smallest group's share of the rows
 TRUSTED = 0.8  # the share of the predicted gain that the step must bring
-HARMLESS = 2.5  # a statistic too small to be worth checking
+HARMLESS = 3.8  # a statistic that no test finds significant at 5%, so not worth checking
 
 
 @dataclass(frozen=True)

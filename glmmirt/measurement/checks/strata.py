@@ -112,7 +112,9 @@ def strata(sitting: Sitting, statistic: str) -> list[Stratum]:
         groups = [active[sitting.population[active] == p] for p in np.flatnonzero(sizes)]
     found = []
     for group in groups:
-        for persons, version in _versions(cell, group, statistic):
+        varied = np.unique(sitting.item).size < sitting.item.size
+        versions = _versions(cell, group, statistic) if varied else [(group, cell[group].max(0))]
+        for persons, version in versions:
             kept = version >= 0
             own = codes[persons][:, kept], weight[persons], sitting.population[persons]
             found.append(Stratum(sitting, version[kept], *own))
