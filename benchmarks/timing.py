@@ -26,6 +26,10 @@ class Failure:
     reason: str
 
 
+def environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _UNSET}
+
+
 def measure(
     command: list[str],
     repeat: int,
@@ -33,10 +37,9 @@ def measure(
     variables: dict[str, str] | None = None,
 ) -> Timing | Failure:
     """The median of `repeat` runs, or the first run alone if it takes `repeat_below` seconds."""
-    environment = {name: value for name, value in os.environ.items() if name not in _UNSET}
     runs: list[Timing] = []
     for _ in range(repeat):
-        run = _run_once(command, environment | (variables or {}))
+        run = _run_once(command, environment() | (variables or {}))
         if isinstance(run, Failure):
             return run
         runs.append(run)
