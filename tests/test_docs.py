@@ -6,6 +6,7 @@ import re
 import shlex
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pytest
 
 from glmmirt import limits
@@ -20,7 +21,15 @@ def blocks(page):
     return FENCE.findall(page.read_text("utf-8"))
 
 
+@pytest.fixture
+def headless():
+    plt.switch_backend("agg")
+    yield
+    plt.close("all")
+
+
 @each_page
+@pytest.mark.usefixtures("headless")
 def test_examples(page):
     names, runner = {}, doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE)
     for language, code in blocks(page):
