@@ -43,7 +43,7 @@ def scores(method: str, fit: gi.Fit) -> Array:
 
 TASKS = {
     **{method: Task(partial(scores, method), 1e-3) for method in ("EAP", "MAP", "ML", "WLE")},
-    "S-X2": Task(lambda fit: fit.item_fit()["s_x2"], 0.05),
+    "S-X2": Task(lambda fit: fit.item_fit(statistics="s_x2")["s_x2"], 0.05),
     "M2": Task(lambda fit: fit.model_fit()["m2"], 0.05),
     # The two programs use different tests, so only their verdicts can agree.
     "DIF": Task(lambda fit: gi.dif(fit, "g")["p_adjusted"] < 0.01, 0),
