@@ -81,6 +81,7 @@ def irt(
     equal: Sequence[Any] | None = None,
     priors: Mapping[str, Any] | None = None,
     start: Mapping[str, Any] | None = None,
+    control: Mapping[str, Any] | None = None,
     progress: bool | None = None,
 ) -> Fit:
     """Fit an item response model, with the integral done accurately.
@@ -96,8 +97,9 @@ def irt(
         Or a mapping from item to one of these. It rewrites the formula; see `Fit.formula`.
     family, link : optional
         As in `glmer`. By default, those that the model implies.
-    method : {"mml", "laplace"}
-        Marginal maximum likelihood by self-checking quadrature, or by Laplace's approximation.
+    method : {"mml", "laplace", "em", "jml", "cml", "bayes", "heuristic"}
+        Marginal maximum likelihood by self-checking quadrature, by Laplace's approximation or by
+        EM; joint or conditional maximum likelihood; posterior sampling; or closed forms.
     item, person : str, optional
         Their columns, where the formula and the names `item` and `id` leave doubt.
     density : {"histogram", "smooth"}, optional
@@ -118,6 +120,8 @@ def irt(
         Sets of parameters that are equal: ``[["a[q1]", "a[q2]"]]``.
     priors : mapping, optional
         For posterior modes: ``{"logit(c)": "normal(-1.1, 0.5)"}``, or SciPy's distributions.
+    control : mapping, optional
+        Settings of the estimator, such as ``{"seed": 1}`` for "bayes"; see docs/estimators.md.
     progress : bool, optional
         By default long fits show it on a terminal or in a notebook.
 

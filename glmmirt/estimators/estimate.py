@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -29,6 +30,13 @@ class Estimate:
     nodes: str  # the integrator, in words
     error: float  # the change in the log-likelihood on finer nodes
     converged: bool
+    title: str = ""  # what it was fitted by, if not maximum likelihood
+    notes: tuple[str, ...] = ()  # for the summary: the estimator's assumptions and identification
+    findings: tuple[str, ...] = ()  # for `diagnostics`
+    descriptive: tuple[int, ...] = ()  # entries of x from a second stage: no errors, and not in df
+    nuisance: int = 0  # further parameters that count in df, as the abilities do in JML
+    abilities: tuple[Array, Array] | None = None  # with errors, by the fit's units of persons
+    detail: Any = None  # the estimator's own record: a trace, or draws
 
 
 def invert(information: Array, metric: Array, inside: Array) -> tuple[Array, Array]:

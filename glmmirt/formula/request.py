@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 from glmmirt.data.labels import label
 from glmmirt.errors import GlmmirtError, listing, nearest
@@ -13,8 +13,10 @@ from glmmirt.families.links import LINKS
 from glmmirt.formula.shorthand import Named, named
 from glmmirt.likelihood.density import SHAPES
 
-METHODS = ("mml", "laplace")
+METHODS = ("mml", "laplace", "em", "jml", "cml", "bayes", "heuristic")
 FAMILIES = ("binomial", "poisson", "cumulative", "adjacent")
+
+Settings = TypeVar("Settings", bound=Any)
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Request:
     equal: Sequence[Any] | None = None
     priors: Mapping[str, Any] | None = None
     start: Mapping[str, float] | None = None
+    control: Mapping[str, Any] | None = None
     progress: bool | None = None
 
     def __post_init__(self) -> None:
@@ -74,6 +77,14 @@ class Request:
     def needs_items(self) -> bool:
         """Whether the item column must be known, and is a factor whatever it holds."""
         return self.irt or hasattr(self.family, "items")
+
+    def settings(self, defaults: Settings) -> Settings:
+        """An estimator's default settings, a dataclass, with those of `control=` in their place."""
+        given, known = self.by_name("control"), [field.name for field in fields(defaults)]
+        for key in given.keys() - known:
+            has = f"It takes {listing(known)}." if known else "It takes none."
+            raise GlmmirtError(f"method='{self.method}' has no control '{key}'. {has}")
+        return replace(defaults, **given)
 
     def by_name(self, argument: str) -> dict[str, Any]:
         """`fixed`, `priors` or `start`, with {"b": {"q1": 0}} spelt out as {"b[q1]": 0}."""

@@ -21,7 +21,10 @@ from glmmirt.results import tables, traits
 from glmmirt.results.criteria import parameter_count, row_count
 from glmmirt.results.findings import findings, warnings_of
 from glmmirt.results.item_table import FittedItems
+from glmmirt.results.members.bayes import Bayesian
 from glmmirt.results.members.checks import FitChecks
+from glmmirt.results.members.conditional import Conditional
+from glmmirt.results.members.em import Traced
 from glmmirt.results.members.inference import Inference
 from glmmirt.results.members.plotting import FitPlotting
 from glmmirt.results.members.scores import FitScores
@@ -43,7 +46,9 @@ def run(request: Request, data: Any) -> Fit:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(FitScores, FitChecks, FitPlotting, Inference, Curves, Factors):
+class Fit(
+    FitScores, FitChecks, FitPlotting, Inference, Curves, Factors, Bayesian, Conditional, Traced
+):
     """A fitted model, from `glmer` or `irt`. It never changes; `update` makes another."""
 
     _solution: Solution

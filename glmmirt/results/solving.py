@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmmirt.estimators.marginal import fit_marginal
+from glmmirt.estimators.methods import estimate
 from glmmirt.formula.compiler import Compiled, compile_model
 from glmmirt.formula.request import Request
 from glmmirt.progress import Progress
@@ -19,7 +19,7 @@ def solve(request: Request, data: Any) -> Solution:
     """Compile and fit, with no warning of what was found."""
     with one_core(), Progress(request.progress) as progress:
         compiled = compile_model(request, data)
-        return Solution(compiled, fit_marginal(compiled, progress))
+        return Solution(compiled, estimate(compiled, progress))
 
 
 def own_rows(compiled: Compiled) -> tuple[dict[str, Any], pd.DataFrame]:

@@ -76,11 +76,11 @@ class Summary:
         design, estimate = self._design, self._solution.estimate
         kind = "Generalized linear " + "mixed " * bool(design.terms) + "model"
         method = "posterior mode" if self._request.priors else "maximum likelihood"
-        rule = estimate.nodes
+        method, rule = estimate.title or method, estimate.nodes
         if estimate.path.outer:
             rule += f", with Laplace for {listing(term.name for term in estimate.path.outer)}"
         title = f"{'Item response model' if self._request.irt else kind} fit by {method}"
-        yield Line(title + f" ({rule})" * bool(design.terms), heading=True)
+        yield Line(title + f" ({rule})" * bool(design.terms and rule), heading=True)
         yield Facts(list(self._facts()))
 
     def _facts(self) -> Iterator[tuple[str, str]]:
@@ -271,6 +271,7 @@ class Summary:
         yield Line(f"BIC counts {'persons' if by_person else 'rows'}.")
         if held := identification(self._solution):
             yield Line(f"Identification: {'; '.join(held)}.")
+        yield from map(Line, self._solution.estimate.notes)
         if self._findings and self._fit.diagnostics:
             yield Line("Findings:", heading=True)
             yield from (Line(f"- {text}") for text in self._fit.diagnostics)
