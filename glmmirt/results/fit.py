@@ -47,7 +47,7 @@ def run(request: Request, data: Any) -> Fit:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(
-    FitScores, FitChecks, FitPlotting, Inference, Curves, Factors, Bayesian, Conditional, Traced
+    FitScores, FitChecks, FitPlotting, Inference, Bayesian, Conditional, Traced, Curves, Factors
 ):
     """A fitted model, from `glmer` or `irt`. It never changes; `update` makes another."""
 
