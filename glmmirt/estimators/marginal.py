@@ -67,7 +67,8 @@ def _along_first_path(compiled: Compiled, progress: Progress) -> Estimate:
     )
 
 
-def _search(objective: Objective) -> Search:
+def search_of(objective: Objective) -> Search:
+    """A search within the parameters' bounds."""
     table, free = objective.parameters, objective.parameters.free
     return Search(
         objective, table.lower[free], table.upper[free], table.stride[free], objective.noise
@@ -80,39 +81,76 @@ def _maximise(objective: Objective, path: Path, x: Array, progress: Progress) ->
     refinement = int(layout.dims == 1 and layout.sample.size < FEW_ROWS and not path.outer)
     guide = Metric(lambda at: objective.metric(at))  # of whichever nodes are current
     objective = objective.planned(x, 0)
-    at = _search(objective).at(x)
+    at = first_position(objective, x)
+    pairs: Pairs = []
+    if objective.checks_itself:  # the nodes are chosen once the slopes are roughly known
+        at = search_of(objective).run(at, guide, 1.0, 2, pairs)
+    for attempt in range(2 * REFINEMENTS):
+        progress.stage = "fitting: "
+        if objective.checks_itself:
+            objective = objective.planned(at.x, refinement)
+            at = search_of(objective).at(at.x)
+        at = oriented(objective, search_of(objective).run(at, guide, NEAR, 40, pairs))
+        last = refinement == REFINEMENTS or attempt == 2 * REFINEMENTS - 1
+        last = last or not objective.checks_itself
+        progress.stage = "standard errors: "
+        at, estimate = concluded(objective, path, at, guide.matrix, refinement, last)
+        if estimate is not None:
+            return estimate
+        # Nodes that were chosen far from here get one more chance at the same fineness.
+        refinement += attempt % 2 if attempt < 4 else 1
+    raise AssertionError("the last attempt is always accepted")
+
+
+def first_position(objective: Objective, x: Array) -> Position:
+    """The objective at the starting values, which must make the data possible."""
+    at = search_of(objective).at(x)
     if not np.isfinite(at.value):
         raise GlmmirtError(
             "Some responses are impossible at the starting values. Check that fixed=, start= and "
             "priors= keep thresholds in order, lower below upper, and correlations consistent."
         )
-    pairs: Pairs = []
-    if objective.checks_itself:  # the nodes are chosen once the slopes are roughly known
-        at = _search(objective).run(at, guide, 1.0, 2, pairs)
-    for attempt in range(2 * REFINEMENTS):
-        progress.stage = "fitting: "
-        if objective.checks_itself:
-            objective = objective.planned(at.x, refinement)
-            at = _search(objective).at(at.x)
-        at = oriented(objective, _search(objective).run(at, guide, NEAR, 40, pairs))
-        last = refinement == REFINEMENTS or attempt == 2 * REFINEMENTS - 1
-        last = last or not objective.checks_itself
+    return at
+
+
+def concluded(
+    objective: Objective, path: Path, at: Position, metric: Array, refinement: int, last: bool
+) -> tuple[Position, Estimate | None]:
+    """Check the nodes near a maximum, and finish there. Returns the point reached, and the
+    estimate unless finer nodes are needed and this is not the `last` try."""
+    finer, checked = _check(objective, at, refinement)
+    if not (last or abs(checked.value - at.value) < tolerance(at.value)):
+        return at, None
+    start, (at, information, metric) = at, _finish(objective, at, metric)
+    if at.x is not start.x:
         finer, checked = _check(objective, at, refinement)
-        if last or abs(checked.value - at.value) < tolerance(at.value):
-            progress.stage = "standard errors: "
-            start, (at, information, metric) = at, _finish(objective, at, guide.matrix)
-            if at.x is not start.x:
-                finer, checked = _check(objective, at, refinement)
-            # The last digits come from the finer nodes, which were evaluated anyway. Where the
-            # likelihood is nearly flat, even a tolerable error can have moved its maximum far.
-            error, inside = checked.value - at.value, _search(objective).inside(at)
-            at = _search(finer).run(checked, Metric(information), NEAR, 4)
-            stayed = at.decrement < NEAR and at.value - checked.value < 5 * CONVERGED
-            if last or (abs(error) < tolerance(at.value) and stayed):
-                break
-        # Nodes that were chosen far from here get one more chance at the same fineness.
-        refinement += attempt % 2 if attempt < 4 else 1
-    return _estimate(finer, path, at, error, inside, information, metric)
+    # The last digits come from the finer nodes, which were evaluated anyway. Where the
+    # likelihood is nearly flat, even a tolerable error can have moved its maximum far.
+    error, inside = checked.value - at.value, search_of(objective).inside(at)
+    at = search_of(finer).run(checked, Metric(information), NEAR, 4)
+    stayed = at.decrement < NEAR and at.value - checked.value < 5 * CONVERGED
+    if not (last or (abs(error) < tolerance(at.value) and stayed)):
+        return at, None
+    return at, _estimate(finer, path, at, error, inside, information, metric)
+
+
+def interrupted(objective: Objective, path: Path, at: Position, refinement: int) -> Estimate:
+    """The estimate at a point where a search was cut short, with no further step."""
+    search, metric = search_of(objective), objective.metric(at)
+    inside, error = search.inside(at), _check(objective, at, refinement)[1].value - at.value
+    information = objective.information(at, inside, metric)
+    at = search.run(at, Metric(information), NEAR, 0)
+    return _estimate(objective, path, at, error, inside, information, metric)
+
+
+def reported_loglik(objective: Objective, x: Array, value: float) -> float:
+    """The log-likelihood in a value of the objective: without priors, and with all constants."""
+    compiled = objective.compiled
+    if compiled.priors:
+        value -= objective.log_prior(x)[0]
+    if (constant := compiled.fitted.constant) is not None:
+        value += constant.sum() if compiled.copies is None else constant @ compiled.copies
+    return value
 
 
 def _estimate(
@@ -124,14 +162,11 @@ def _estimate(
     information: Array,
     metric: Array,
 ) -> Estimate:
-    compiled, search, x, loglik = objective.compiled, _search(objective), at.x, at.value
+    compiled, search, x, loglik = objective.compiled, search_of(objective), at.x, at.value
     if at.decrement < NEAR:  # so short a step needs no check
         x = np.clip(at.x + at.direction, search.lower, search.upper)
         loglik += at.decrement / 2
-    if compiled.priors:
-        loglik -= objective.log_prior(x)[0]
-    if (constant := compiled.fitted.constant) is not None:
-        loglik += constant.sum() if compiled.copies is None else constant @ compiled.copies
+    loglik = reported_loglik(objective, x, loglik)
 
     covariance, flat = invert(information, metric, inside)
     if compiled.request.sampling_weights:
@@ -149,12 +184,12 @@ def _check(objective: Objective, at: Position, refinement: int) -> tuple[Objecti
     if not objective.checks_itself:
         return objective, at
     finer = objective.planned(at.x, refinement + 1)
-    return finer, _search(finer).at(at.x)
+    return finer, search_of(finer).at(at.x)
 
 
 def _finish(objective: Objective, at: Position, metric: Array) -> tuple[Position, Array, Array]:
     """Newton's method, until the information is taken at a maximum. Returns it and the metric."""
-    search = _search(objective)
+    search = search_of(objective)
     for _ in range(40):
         information = objective.information(at, search.inside(at), metric)
         new = search.run(at, Metric(information), 10 * NEAR, 12)

@@ -83,6 +83,11 @@ class Grid:
         outside = (z.T - np.clip(z.T, low, high)) / (reach + step)
         return cls.on(z[:, (outside**2).sum(1) <= 1], step.prod())  # corners hold no mass
 
+    @classmethod
+    def weighted(cls, z: Array, weights: Array) -> Grid:
+        """A rule with these weights, less the nodes whose weights underflow."""
+        return cls(z[:, weights > 0], np.log(weights[weights > 0]))
+
     @property
     def size(self) -> int:
         """The number of nodes."""

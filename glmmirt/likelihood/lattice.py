@@ -64,9 +64,14 @@ class Sums:
 
 
 class Lattice(Integrator):
-    """The log-likelihood on a grid. It has none until it is `planned`."""
+    """The log-likelihood on a grid. It has none until it is `planned`.
+
+    With `points` the grid is a Gauss-Hermite rule of that many in each dimension, whatever the
+    coefficients and the refinement.
+    """
 
     grids: Grids
+    points: int | None = None
 
     def __init__(self, problem: Problem, prior: Prior | None = None, pool: bool = True) -> None:
         self.problem, self.prior = problem, prior or Prior()
@@ -89,11 +94,17 @@ class Lattice(Integrator):
     def _plan(self, phi: Array, refinement: int) -> None:
         x = self.problem.channels(phi)[:, self.patterns.cell]
         family, loadings = x[: self.problem.first_loading], x[self.loadings]
-        self.grids = self._planner.grids(family, loadings, *self._prior_at(phi), refinement)
+        if self.points is None:
+            self.grids = self._planner.grids(family, loadings, *self._prior_at(phi), refinement)
+        else:
+            self.grids = self._planner.hermite(self.points, self.dims)
         self.z, self._last = self.grids.nodes(), None
 
     def describe(self) -> str:
         """The rule, in words."""
+        if self.points is not None:
+            each = f" in each of {self.dims} dimensions" * (self.dims > 1)
+            return f"a fixed Gauss-Hermite rule of {self.points} points{each}"
         cluster = self.grids.cluster
         nested = "" if cluster is None else f", nested in one of {cluster.size:,}"
         return f"a lattice of {self.z.shape[1]:,} nodes{nested}"
@@ -105,15 +116,18 @@ class Lattice(Integrator):
         eta = x[0][:, None] + x[self.loadings].T @ self.z
         extras = x[1 : self.problem.first_loading, :, None]
         point = self.problem.family.at(p.response[:, None], [eta, *extras])
-        log_prob, log_weight = point.log_prob, self.grids.unit.log_weight
-        if p.leaves is not None and np.isfinite(log_prob.sum()):
-            sums = in_parallel(lambda rows: self._leaves(point, rows)[1], self._leaf_blocks())
-            log_prob = np.vstack(list(sums))
+        log_prob, log_weight = self._of_units(point), self.grids.unit.log_weight
         if self.prior.density is not None:
             log_weight = self.prior.density.log_weights(phi, self.grids.unit.z[0])[0]
         mean, link = self._prior_at(phi)
         mean = None if mean is None else mean - self.grids.centre
         return Table(channels, point, log_prob, log_weight, mean, link)
+
+    def _of_units(self, point: Point) -> Array:
+        if self.patterns.leaves is None or not np.isfinite(point.log_prob.sum()):
+            return point.log_prob
+        sums = in_parallel(lambda rows: self._leaves(point, rows)[1], self._leaf_blocks())
+        return np.vstack(list(sums))
 
     def _leaf_blocks(self) -> list[slice]:
         assert self.patterns.leaves is not None

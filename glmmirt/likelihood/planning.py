@@ -12,8 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from glmmirt.arrays import Array, Matrix
+from glmmirt.likelihood.adaptive import hermite_rule
 from glmmirt.likelihood.density import BINS
-from glmmirt.likelihood.grid import Grid, Unsuitable
+from glmmirt.likelihood.grid import MOST_NODES, Grid, Unsuitable
 from glmmirt.likelihood.patterns import Patterns
 from glmmirt.likelihood.problem import Prior, Problem
 
@@ -67,6 +68,15 @@ class Planner:
         # A logistic curve has poles at a distance of pi / slope; the others are sharper still.
         steepest = np.abs(loadings).max(1) * (0.8 if self.family.link == "logit" else 1.5)
         return np.maximum(np.sqrt(1 + information), steepest)
+
+    def hermite(self, points: int, dims: int) -> Grids:
+        """A product of Gauss-Hermite rules, for standard normal units. Raises `Unsuitable`."""
+        p, own, nodes = self.patterns, self.own, points**dims
+        at_leaves = 0 if p.leaves is None else points**own * p.leaves.weight.size
+        if nodes > MOST_NODES or max(nodes * p.cell.size, at_leaves) > LARGEST_TABLE:
+            raise Unsuitable
+        leaf = None if p.leaves is None else Grid.weighted(*hermite_rule(points, dims - own))
+        return Grids(np.zeros((own, 1)), Grid.weighted(*hermite_rule(points, own)), leaf)
 
     def grids(
         self, x: Array, loadings: Array, mean: Array | None, link: Array | None, refinement: int
