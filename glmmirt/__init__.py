@@ -3,6 +3,7 @@
 from importlib.metadata import version
 
 from glmmirt.analysis.anova import anova
+from glmmirt.analysis.comparison import compare
 from glmmirt.analysis.dif import dif
 from glmmirt.api import glmer, irt
 from glmmirt.data import datasets
@@ -22,6 +23,7 @@ __all__ = [
     "GlmmirtWarning",
     "ItemBank",
     "anova",
+    "compare",
     "datasets",
     "dif",
     "glmer",

@@ -22,6 +22,7 @@ from glmmirt.errors import GlmmirtError, listing, require_among
 from glmmirt.families.family import ORDINAL
 from glmmirt.formula.request import Request
 from glmmirt.progress import Progress
+from glmmirt.results.comparability import require_marginal
 from glmmirt.results.fit import Fit, run
 from glmmirt.threads import one_core
 
@@ -93,6 +94,7 @@ def dif(
         fit = run(Request(True, fit, model, method="mml", progress=progress), data)
     elif not isinstance(fit, Fit) or data is not None or model is not None:
         raise GlmmirtError("dif() takes either a fit, or a formula with data= and model=.")
+    require_marginal(fit._solution, "dif")
     if method == "lr" and fit._solution.compiled.request.sampling_weights:
         raise GlmmirtError(
             "The likelihood-ratio test of DIF is not defined under sampling weights. "

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg, sparse, special
 
 from glmmirt.arrays import Array, Matrix, gram, scale_rows
+from glmmirt.estimators.closed_forms import statistics
 from glmmirt.estimators.optimizer import square_root
 from glmmirt.families.links import LINKS
 from glmmirt.formula.compiler import Compiled
@@ -34,6 +35,7 @@ def starting_values(compiled: Compiled) -> Array:
         # Traits that start alike would stay alike, so later ones start weaker, and uneven.
         slope = spread * parameters.anchored_slope
         theta += _constant(compiled, Target("slope", trait), slope, rng if k else None)
+    _vary_slopes(compiled, theta)
     for channel, (key, value) in enumerate(ASYMPTOTE_STARTS.items(), 1):
         own = special.logit(value) if channel in design.logistic else value
         theta += _constant(compiled, Target(key), own)
@@ -48,6 +50,24 @@ def starting_values(compiled: Compiled) -> Array:
     return np.clip(x, parameters.lower[parameters.free], parameters.upper[parameters.free])
 
 
+def _vary_slopes(compiled: Compiled, theta: Array) -> None:
+    """Where binary items of one trait have a slope each, make those differ as their closed forms
+    do. They stay positive, so that the data, and not a noisy correlation, turn an item over."""
+    design, item = compiled.design, compiled.design.roles.item
+    pieces = [piece for piece in design.start if piece.target.kind == "slope"]
+    plain = design.family.kinds == ("binomial",) and len(compiled.dimensions.all) == 1
+    if not plain or len(pieces) != 1 or pieces[0].nodes != [item] or not pieces[0].spans_constant:
+        return
+    assert item is not None
+    assert design.roles.person is not None
+    persons = design.sample.units(design.roles.person)
+    share = MOST_ROWS / design.sample.size
+    rows = slice(None) if share >= 1 else np.flatnonzero(persons.index < share * persons.count)
+    a = np.maximum(statistics(compiled, rows).slopes(design.family.asymptotes), 0.1)
+    level = design.sample.values(item).codes[design.sample.units((item,)).first]
+    theta[design.start[pieces[0]] + level] *= np.clip(a / np.median(a), 0.5, 2)
+
+
 def _satisfy(x: Array, equation: dict[int, float], parameters: Parameters) -> None:
     """Move one free parameter so that the equation holds."""
     gap = equation.pop(CONSTANT, 0.0)
@@ -57,7 +77,7 @@ def _satisfy(x: Array, equation: dict[int, float], parameters: Parameters) -> No
         x[at[pivot]] -= (gap + sum(v * x[at[k]] for k, v in equation.items())) / equation[pivot]
 
 
-def _least_squares(columns: Matrix, wanted: Array, weights: Array) -> Array:
+def least_squares(columns: Matrix, wanted: Array, weights: Array) -> Array:
     """The coefficients; 0 for empty columns."""
     found, used = np.zeros(columns.shape[1]), np.unique(columns.indices[columns.data != 0])
     if used.size:
@@ -84,7 +104,7 @@ def _constant(
     columns = form.matrix(1 + parameters.size)[:, 1:]
     columns.data[parameters.zero[columns.indices]] = 0
     offsets = (form.value * (form.index == 0)).sum(1)
-    return _least_squares(columns, wanted - offsets, np.ones(rows.size))
+    return least_squares(columns, wanted - offsets, np.ones(rows.size))
 
 
 def _locate(
@@ -101,7 +121,7 @@ def _locate(
                 columns = columns + sparse.csr_array((slope(np.r_[1, theta]), at), columns.shape)
     free = (columns @ parameters.matrix).tocsr()
     free.data[~np.isin(parameters.kinds[parameters.free], ("base", "trait"))[free.indices]] = 0
-    return x + _least_squares(free, wanted - columns @ theta, weights)
+    return x + least_squares(free, wanted - columns @ theta, weights)
 
 
 def _rough_base(compiled: Compiled, cells: Partition, theta: Array) -> tuple[Array, Array]:

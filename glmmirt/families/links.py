@@ -84,3 +84,4 @@ class Cloglog(Link):
 
 
 LINKS: dict[str, type[Link]] = {"logit": Logit, "probit": Probit, "cloglog": Cloglog}
+OGIVE = {"logit": 1.702, "probit": 1.0}  # the D that brings a link close to the normal ogive

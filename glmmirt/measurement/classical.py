@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from glmmirt.arrays import Array
+from glmmirt.estimators.closed_forms import thirds
 
 
 def _ratio(top: Array, bottom: Array) -> Array:
@@ -24,14 +25,6 @@ def _correlation(a: Array, b: Array, weights: Array) -> Array:
     return _ratio(_mean(a * b, weights), np.sqrt(_mean(a * a, weights) * _mean(b * b, weights)))
 
 
-def _thirds(total: Array, weight: Array) -> Array:
-    """Each person's share in the lowest and the highest third. Equal totals share alike."""
-    rank = np.unique(total.round(12), return_inverse=True)[1]
-    mass = np.maximum(np.bincount(rank, weight), 1e-300)
-    beyond = np.array([mass.cumsum() - mass, mass.sum() - mass.cumsum()])
-    return np.clip((mass.sum() / 3 - beyond) / mass, 0, 1)[:, rank]
-
-
 def item_statistics(y: Array, weight: Array) -> dict[str, Array]:
     """The columns of `classical()`."""
     answered, filled = ~np.isnan(y), np.nan_to_num(y)
@@ -40,7 +33,7 @@ def item_statistics(y: Array, weight: Array) -> dict[str, Array]:
     total, rest = summed / np.maximum(count, 1), (summed - filled) / np.maximum(count - 1, 1)
     lowest = np.where(answered, y, np.inf).min(0)
     span = np.where(answered, y, -np.inf).max(0) - lowest
-    shares = _thirds(total[:, 0], weight * (count[:, 0] > 0))
+    shares = thirds(total[:, 0], weight * (count[:, 0] > 0))
     lower, upper = (_mean(filled, weights * share[:, None]) for share in shares)
     return {
         "n": weights.sum(0),

@@ -18,10 +18,10 @@ import pandas as pd
 from glmmirt.arrays import Array
 from glmmirt.errors import GlmmirtError, listing, nearest
 from glmmirt.families import ABSENT
+from glmmirt.families.links import OGIVE
 from glmmirt.measurement.items import Items, Labels
 
 FORMS = ("irt", "slope-intercept", "factor")
-OGIVE = {"logit": 1.702, "probit": 1.0}  # the D that brings a link close to the normal ogive
 
 
 def require_scale(scale: float) -> None:

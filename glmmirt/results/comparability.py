@@ -15,7 +15,7 @@ from glmmirt.formula.sample import Sample, group_name
 from glmmirt.results.solution import Solution
 
 # Named one by one, so that a new estimator is refused until it has a rule here.
-MARGINAL_METHODS = ("mml", "laplace")
+MARGINAL_METHODS = ("mml", "laplace", "em")
 LAPLACE, ACCURATE = "Laplace's approximation", "accurate quadrature"
 
 
@@ -23,7 +23,8 @@ def require_marginal(solution: Solution, what: str) -> None:
     """Refuse a fit whose log-likelihood is not a maximised marginal one."""
     if (method := solution.compiled.request.method) not in MARGINAL_METHODS:
         raise GlmmirtError(
-            f"{what} needs a marginal likelihood, which method='{method}' does not maximise."
+            f"{what} needs a marginal likelihood, which method='{method}' does not maximise. "
+            "Refit with update(method='mml')."
         )
 
 
@@ -42,7 +43,7 @@ def integration(solution: Solution) -> dict[frozenset[str], set[str]]:
     path, rules = solution.estimate.path, defaultdict(set)
     known = {
         "laplace": LAPLACE,
-        "lattice": ACCURATE,
+        "lattice": ACCURATE if path.points is None else f"a fixed rule of {path.points} points",
         "adaptive": ACCURATE if path.points is None else f"nAGQ={path.points}",
     }
     if path.kind not in known:

@@ -12,7 +12,8 @@ from glmmirt.results.solution import Solution
 
 def parameter_count(solution: Solution) -> int:
     """The number of estimated parameters, infinite ones included."""
-    return solution.estimate.x.size + len(solution.compiled.lost)
+    estimate, lost = solution.estimate, len(solution.compiled.lost)
+    return estimate.x.size - len(estimate.descriptive) + estimate.nuisance + lost
 
 
 def row_count(solution: Solution) -> int:

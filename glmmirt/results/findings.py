@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from glmmirt.arrays import Array
 from glmmirt.data.labels import label
 from glmmirt.errors import listing
+from glmmirt.estimators.links import unlinked
 from glmmirt.estimators.paths import LATTICE_DIMS
 from glmmirt.formula.identify import is_discrete
 from glmmirt.formula.parameters import STEEPEST
@@ -24,7 +23,9 @@ from glmmirt.results.solution import Solution
 def warnings_of(solution: Solution) -> Iterator[str]:
     """The findings that put the numbers themselves in doubt."""
     estimate = solution.estimate
-    if not estimate.converged:
+    if not estimate.converged and solution.compiled.request.method == "bayes":
+        yield "The chains have not mixed: an R-hat is 1.01 or more. Take more draws, in control=."
+    elif not estimate.converged:
         yield (
             f"The fit did not converge: about {estimate.decrement / 2:.2g} of log-likelihood is "
             "left to gain. Simplify the model, or give priors= or start=."
@@ -50,7 +51,8 @@ def findings(solution: Solution) -> tuple[str, ...]:
         _approximation,
         _linkage,
     )
-    return tuple(text for check in checks for text in check(solution))
+    general = tuple(text for check in checks for text in check(solution))
+    return general + solution.estimate.findings
 
 
 def identification(solution: Solution) -> list[str]:
@@ -221,16 +223,8 @@ def _linkage(solution: Solution) -> Iterator[str]:
             f"{sample.size - pairs:,} rows repeat a person and item. They are kept, as further "
             "responses."
         )
-    if pairs == persons.count * items.count:
-        return
-    # Linking each item to its person's first connects all of that person's items.
-    edges = items.index[persons.first][persons.index], items.index
-    links = sparse.coo_array((np.ones(sample.size, bool), edges), (items.count, items.count))
-    count, part = connected_components(links)
-    if count > 1:
-        labels = sample.labels((roles.item,))
-        parts = listing((f"({listing(labels[part == k], 3)})" for k in range(count)), 4)
+    if pairs < persons.count * items.count and (parts := unlinked(solution.compiled)):
         yield (
-            f"The items fall into {count} sets that no person links: {parts}. They share a scale "
-            "only if the persons who took them come from equal populations."
+            f"{parts} They share a scale only if the persons who took them come from equal "
+            "populations."
         )

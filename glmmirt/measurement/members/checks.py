@@ -32,6 +32,10 @@ class Checks(Measured):
     persons whose estimate is infinite are left out.
     """
 
+    def _testable(self, data: Any) -> bool:
+        """Whether fit statistics on these data have chi-square distributions."""
+        return True
+
     def _estimated(self, sitting: Sitting, data: Any) -> Estimated:
         return Estimated.nothing(sitting)
 
@@ -40,7 +44,7 @@ class Checks(Measured):
         data: Any = None,
         method: str = "EAP",
         *,
-        statistics: str | Sequence[str] = ("s_x2", "infit", "x2"),
+        statistics: str | Sequence[str] | None = None,
         groups: int = 10,
         group_by: str = "PV",
         missing: Any = None,
@@ -50,6 +54,7 @@ class Checks(Measured):
         Parameters
         ----------
         statistics : {"s_x2", "infit", "x2"}, or several
+            By default all, or "infit" for a fit that does not maximise the marginal likelihood.
             "s_x2" tests the item given the total score: `s_x2`, `df`, `p`, `rmsea`, and `s_x2_n`
             persons, who are those in booklets of 50 or more. "infit" gives the mean squares
             `infit` and `outfit`, each with `_z`. "x2" compares `groups` groups of like ability:
@@ -70,15 +75,19 @@ class Checks(Measured):
         >>> fit.item_fit().loc["S1WantCurse", ["s_x2", "df", "infit"]].round(2).tolist()
         [12.39, 14.0, 0.95]
         """
-        wanted = _chosen(statistics, ["s_x2", "infit", "x2"])
+        choices = ["s_x2", "infit", "x2"]
+        if statistics is None:
+            statistics = choices if self._testable(data) else "infit"
+        wanted = _chosen(statistics, choices)
         require_method(method)
         sitting = self._sitting(data, missing)
         columns: dict[str, Array] = {}
         sitting.require("Item fit")
         count, answers = len(sitting.labels.items), sitting.answers
-        estimated = self._estimated(sitting, data)
         with one_core():
             with _pointing_to_infit():
+                if wanted != {"infit"}:
+                    estimated = self._estimated(sitting, data)
                 if "s_x2" in wanted:
                     columns |= s_x2(sitting, estimated)
                 if "x2" in wanted:
