@@ -145,6 +145,10 @@ def identified(
     names = Quantities(dimensions, parameters)
     priors = request.by_name("priors")
     _constrain(request, names, items, priors)
+    if request.method == "cml":
+        rule = request.settings(constraints.Conditioning()).origin
+        infinite = find_separation(design, parameters, observed)
+        constraints.origin(design, parameters, rule, None if infinite is None else infinite.rows)
     single = request.irt and observed.weights is None and not design.family.counts
     holds = identify(design, parameters, observed, strict=single)
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from pandas.api.types import is_list_like
 
+from glmmirt.arrays import Array
 from glmmirt.errors import GlmmirtError
 from glmmirt.formula.design import Design
 from glmmirt.formula.parameters import CONSTANT, Parameters
@@ -16,6 +18,20 @@ from glmmirt.formula.pieces import BASE, Target
 from glmmirt.formula.quantities import Quantities
 from glmmirt.formula.request import Request
 from glmmirt.formula.shorthand import Named
+from glmmirt.likelihood.quadratic import Form
+
+ORIGINS = {"sum": "the items' easiness sums to 0", "first": "the first item's easiness is 0"}
+
+
+@dataclass(frozen=True)
+class Conditioning:
+    """The `control=` of method="cml"."""
+
+    origin: str = "sum"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.origin, str) or self.origin not in ORIGINS:
+            raise GlmmirtError(f"The control 'origin' is 'sum' or 'first', not {self.origin!r}.")
 
 
 def structural(design: Design, parameters: Parameters, irt: bool) -> None:
@@ -37,6 +53,34 @@ def structural(design: Design, parameters: Parameters, irt: bool) -> None:
         first = [p for p in design.pieces(Target("trait", trait)) if p.spans_constant]
         if random and constant and first and design.start[first[0]] not in parameters.held:
             parameters.hold(design.start[first[0]], 0.0, "location")
+
+
+def origin(design: Design, parameters: Parameters, rule: str, infinite: Array | None) -> None:
+    """Put the scale's 0 among the items, unless anchors have. `infinite` marks rows to pass by."""
+    sample, pieces = design.sample, design.pieces(BASE)
+    constant = next((piece for piece in pieces if piece.spans_constant), None)
+    if constant is None or design.roles.item is None:
+        return
+    shift = np.zeros(parameters.size)
+    shift[design.start[constant] + np.arange(len(constant.names))] = 1
+    shift[parameters.empty] = 0
+    if not np.allclose(parameters.matrix @ shift[parameters.free], shift):
+        return
+    # Terms that vary within an item, such as DIF, are departures from the item's easiness.
+    items = sample.units((design.roles.item,))
+    own = [p for p in pieces if p is constant or items.within(sample.cells(p.nodes))]
+    cells = sample.cells([design.roles.item, *constant.nodes])
+    rows = np.sort(cells.first)
+    if infinite is not None:
+        rows = np.sort(cells.first[np.bincount(cells.index, ~infinite) > 0])
+    rows = rows[:1] if rule == "first" else rows
+    forms = design.in_phi(lambda p: p.form(sample, rows) if p in own else None, sample, rows, {})
+    total = Form.sum(forms, rows.size).matrix(1 + parameters.size).sum(0)[1:]
+    if rest := parameters.reduce({k: total[k] for k in np.flatnonzero(total).tolist()}):
+        # Solving for a part of the constant leaves later columns to be aliased as in R.
+        pivot = min(rest.keys() - {CONSTANT}, key=lambda k: (not shift[k], k))
+        factor = -1 / rest.pop(pivot)
+        parameters.define(pivot, {k: value * factor for k, value in rest.items()}, "origin")
 
 
 def mixed_models(request: Request, items: Sequence[str], names: Quantities) -> None:
