@@ -35,12 +35,13 @@ class Objective:
     ) -> None:
         self.compiled, self.layout, self.integrator = compiled, layout, integrator
         self.parameters, self.known = compiled.parameters, known
-        self._transposed = self.parameters.matrix.T
+        self.matrix, self.transposed = self.parameters.matrix, self.parameters.matrix.T
+        self.base = self.parameters.theta(np.zeros(self.parameters.free.size))
         self.report: Callable[[str], None] = lambda _: None
 
     def phi(self, x: Array) -> tuple[Array, list[Array]]:
         """The coefficients, and their slopes in theta."""
-        phi, slopes = self.layout.coefficients(self.parameters.theta(x))
+        phi, slopes = self.layout.coefficients(self.base + self.matrix @ x)
         if self.known is not None:
             phi[self.layout.coefficients.outer_at : self.layout.outer_at] = self.known
         return phi, slopes
@@ -51,7 +52,7 @@ class Objective:
 
     def in_x(self, slopes: list[Array], gradient: Array) -> Array:
         """A gradient in phi as one in x."""
-        return self._transposed @ self.layout.coefficients.pullback(slopes, gradient)
+        return self.transposed @ self.layout.coefficients.pullback(slopes, gradient)
 
     def planned(self, x: Array, refinement: int) -> Self:
         """This objective on nodes that suit `x`. Each refinement is more accurate."""

@@ -57,7 +57,7 @@ class OuterLaplace(Objective):
         """A basis in which the effects b follow Lambda and u."""
         return (basis + self.into_b @ (self.effects.jacobian(phi) @ basis)).tocsr()
 
-    def _joint(self, x: Array, u: Array) -> tuple[float, Array, Array]:
+    def joint(self, x: Array, u: Array) -> tuple[float, Array, Array]:
         """f - u'u / 2, and its gradients in x and in u."""
         layout, (phi, slopes) = self.layout, self.phi(x, u)
         value, gradient = self.integrator(phi)
@@ -83,7 +83,7 @@ class OuterLaplace(Objective):
 
     def find_mode(self, x: Array) -> Array:
         """Move `u` to the mode, and return H there."""
-        search = Search(lambda u: self._joint(x, u)[::2], stride=3.0)
+        search = Search(lambda u: self.joint(x, u)[::2], stride=3.0)
 
         def rough(at: Position) -> Array:
             phi = self.phi(x, at.x)[0]
@@ -122,7 +122,7 @@ class OuterLaplace(Objective):
 
     def loglik(self, x: Array) -> tuple[float, Array]:
         root = linalg.cholesky(self.find_mode(x), lower=True)
-        value, gradient, _ = self._joint(x, self.u)
+        value, gradient, _ = self.joint(x, self.u)
         passes_for_h = 3 * comb(self.degree + self.integrator.dims, self.degree)
         few = has_louis(self.integrator) and x.size * passes_for_h < self.u.size
         slope = self._by_parameters if few else self._by_effects
@@ -131,7 +131,7 @@ class OuterLaplace(Objective):
     def value(self, x: Array) -> float:
         log_det = np.linalg.slogdet(self.find_mode(x))[1]
         prior = self.log_prior(x)[0] if self.compiled.priors else 0.0
-        return self._joint(x, self.u)[0] - log_det / 2 + prior
+        return self.joint(x, self.u)[0] - log_det / 2 + prior
 
     def _by_parameters(self, x: Array, root: Array) -> Array:
         """d log det H = tr(H^-1 dH), with the mode moving along."""
@@ -147,7 +147,7 @@ class OuterLaplace(Objective):
         """-tr(H^-1 f_uu) is a sum of second derivatives along the columns of a root of H^-1."""
 
         def gradients(step: Array) -> Array:
-            return np.concatenate(self._joint(x, self.u + step)[1:])
+            return np.concatenate(self.joint(x, self.u + step)[1:])
 
         h, centre = 0.02, gradients(0 * self.u)
         steps = h * linalg.solve_triangular(root, np.eye(len(root)), lower=True)

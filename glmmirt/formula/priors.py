@@ -89,7 +89,7 @@ class Prior:
             for step in self.steps:
                 value, slope, bend = change_of_scale(step, value)
                 first, second = slope * first, bend * first**2 + slope * second
-            log_density, slope, bend = self._derivatives(value)
+            log_density, slope, bend = self.derivatives(value)
             if not np.isfinite([log_density, slope, bend, first]).all():
                 nothing = sparse.csr_array((theta.size, theta.size))
                 return -np.inf, np.zeros_like(theta), nothing, nothing
@@ -100,7 +100,7 @@ class Prior:
         positive = jacobian.T @ scaled(np.abs(bend) * first**2) @ jacobian
         return log_density.sum(), (slope * first) @ jacobian, exact, positive
 
-    def _derivatives(self, x: Array) -> tuple[Array, Array, Array]:
+    def derivatives(self, x: Array) -> tuple[Array, Array, Array]:
         """The log density and two derivatives, by differences that stay inside the support."""
         step, centre = np.full(x.size, 1e-4 * self.spread), x
         for end, inward in zip(self.density.support(), (1, -1), strict=True):

@@ -1,0 +1,161 @@
+"""The posterior of the parameters x and of any random items' standardised effects u, by NUTS:
+
+    p(x, u | y)  is proportional to  p(x) N(u; 0, I) prod over persons of int p(y | x, u, z) dN(z)
+
+The lattice does the integrals, so the sampler never sees a person.
+"""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from glmmirt.arrays import Array
+from glmmirt.errors import GlmmirtError, listing
+from glmmirt.estimators.bayes.likelihood import joint, planned
+from glmmirt.estimators.bayes.mode import approximate
+from glmmirt.estimators.bayes.prior import JointPrior
+from glmmirt.estimators.bayes.sampler import judge, library, sample
+from glmmirt.estimators.bayes.settings import Settings
+from glmmirt.estimators.bayes.target import Target
+from glmmirt.estimators.draws import Draws
+from glmmirt.estimators.estimate import Estimate
+from glmmirt.estimators.objective import Objective
+from glmmirt.estimators.outer import OuterLaplace
+from glmmirt.estimators.paths import LATTICE_DIMS, Data, Path, accurate_paths, objective_for
+from glmmirt.estimators.starts import starting_values
+from glmmirt.formula.compiler import Compiled
+from glmmirt.likelihood.grid import REFINEMENTS, Unsuitable, settled
+from glmmirt.progress import Progress
+
+CHECKED = 40  # draws at which the lattice is compared with a finer one
+GRID_ERROR = 0.01  # the SD of the difference, which bounds any bias as a share of a posterior SD
+CONFLICT = 2.5  # prior SDs from 0, past which a default prior is no longer weak
+
+
+def fit(compiled: Compiled, progress: Progress) -> Estimate:
+    """Sample the posterior on the first lattice that suits the model."""
+    cautious = compiled.design.family.asymptotes  # their posteriors are far from normal
+    settings = compiled.request.settings(Settings(target_accept=0.9) if cautious else Settings())
+    _require_posterior(compiled)
+    library("nutpie")
+    prior, x = JointPrior(compiled), starting_values(compiled)
+    for path in (path for path in accurate_paths(compiled) if path.kind == "lattice"):
+        try:
+            objective = objective_for(compiled, path, Data.of(compiled))
+            progress.stage, objective.report = "preparing: ", progress
+            target, objective, signs = approximate(objective, prior, x)
+            estimate = _sampled(target, objective, path, settings, progress)
+        except Unsuitable:
+            continue
+        return replace(estimate, notes=(*estimate.notes, *signs))
+    raise GlmmirtError(
+        f"method='bayes' needs persons on a lattice: a random term for them, at most {LATTICE_DIMS} "
+        "dimensions (2 beside random items), and no continuous covariate that varies within "
+        "persons. Use method='mml', which with priors= gives the posterior mode."
+    )
+
+
+def _require_posterior(compiled: Compiled) -> None:
+    if compiled.request.sampling_weights:
+        raise GlmmirtError(
+            "A posterior takes no account of a sampling design. Use method='mml' with "
+            "sampling_weights=, or person_weights= if the weights count persons."
+        )
+    if not compiled.parameters.free.size:
+        raise GlmmirtError("Every parameter is fixed, so there is no posterior. Use method='mml'.")
+    if compiled.separation is not None:
+        raise GlmmirtError("Some responses are predicted perfectly. Give their effects priors=.")
+
+
+def _grid_error(target: Target, objective: Objective, refinement: int, z: Array) -> float:
+    """How much the error of the log-likelihood varies over these points. Each is compared with
+    a finer lattice that is planned for it. A constant error would leave the posterior as it is."""
+    errors = []
+    with np.errstate(all="ignore"):
+        for x, u in map(target.point, z):
+            try:
+                finer = planned(objective, x, u, refinement + 1)
+                errors.append(joint(finer, x, u)[0] - joint(objective, x, u)[0])
+            except (Unsuitable, np.linalg.LinAlgError):
+                continue
+    finite = np.array(errors)[np.isfinite(errors)]
+    if finite.size < len(z) / 2:
+        raise Unsuitable
+    return float(finite.std())
+
+
+def _sampled(
+    target: Target, objective: Objective, path: Path, settings: Settings, progress: Progress
+) -> Estimate:
+    """Sample on a lattice that suits the normal approximation, and again on a finer one if it
+    turns out not to suit the draws."""
+    mode = target.point(0 * target.centre)
+    trial = np.random.default_rng(0).standard_normal((CHECKED // 4, target.centre.size))
+    started, progress.stage = time.perf_counter(), "sampling: "
+    for refinement in range(REFINEMENTS):
+        objective, last = planned(objective, *mode, refinement), refinement == REFINEMENTS - 1
+        if last or _grid_error(target, objective, refinement, trial) < GRID_ERROR / 3:
+            z, diverging = sample(target, objective, settings, progress)
+            pooled = z.reshape(-1, z.shape[2])
+            trial = pooled[:: max(1, len(pooled) // CHECKED)]
+            if (error := _grid_error(target, objective, refinement, trial)) < GRID_ERROR:
+                break
+    x, u = map(np.array, zip(*map(target.point, pooled), strict=True))
+    effects, layout = u, objective.layout
+    if isinstance(quick := target.objective, OuterLaplace):
+        own = slice(layout.outer_at, layout.u_at)
+        effects = np.array([quick.phi(*point)[0][own] for point in zip(x, u, strict=True)])
+    draws = Draws(
+        x.reshape(*diverging.shape, x.shape[1]),
+        effects.reshape(*diverging.shape, u.shape[1]),
+        diverging,
+        time.perf_counter() - started,
+        target.prior.lines,
+    )
+
+    table, mean = objective.parameters, x.mean(0)
+    names = [table.names[k] for k in table.free]
+    converged, findings = judge(draws, names)
+    if (far := np.flatnonzero(mean**2 * target.prior.precision > CONFLICT**2)).size:
+        findings.append(
+            f"The default priors of {listing(names[j] for j in far)} are at odds with the data, "
+            "and pull the estimates toward 0. Give priors=, or centre the covariates."
+        )
+    if error >= GRID_ERROR:
+        findings.append(f"The finest lattice still misses the log-likelihood by about {error:.2g}.")
+    loglik, change = _loglik(objective, mean, mode[1])
+    none = np.zeros(mean.size, bool)
+    return Estimate(
+        x=mean,
+        loglik=loglik,
+        covariance=np.atleast_2d(np.cov(x.T)),
+        bound=none,
+        flat=none,
+        decrement=0.0,
+        path=path,
+        nodes=objective.integrator.describe(),
+        error=change,
+        converged=converged,
+        title="Markov chain Monte Carlo (NUTS)",
+        notes=tuple(f"Prior: {line}" for line in draws.priors),
+        findings=tuple(findings),
+        detail=draws,
+    )
+
+
+def _loglik(objective: Objective, x: Array, u: Array) -> tuple[float, float]:
+    """The marginal log-likelihood, and its change at the last refinement."""
+    compiled, values = objective.compiled, []
+
+    def value(rule: Objective) -> float:
+        values.append(rule.loglik(x)[0])
+        return values[-1]
+
+    settled(lambda refinement: planned(objective, x, u, refinement + 1), value)
+    loglik = values[-1]
+    if (constant := compiled.fitted.constant) is not None:
+        loglik += constant.sum() if compiled.copies is None else constant @ compiled.copies
+    return loglik, values[-1] - values[-2:][0]
