@@ -1,4 +1,4 @@
-"""A fit's items: their parameters with delta-method errors, and the bank that they make."""
+"""A fit's items: their parameters with errors or posterior SDs, and the bank that they make."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ from glmmirt.measurement.items import Items, Labels
 from glmmirt.measurement.rotation import Criterion, method_named, rotated
 from glmmirt.measurement.sitting import Instrument
 from glmmirt.results.population import Population
+from glmmirt.results.posterior import Posterior, moments
 from glmmirt.results.reported import SINGULAR
 from glmmirt.results.solution import Solution
 from glmmirt.threads import one_core
@@ -47,9 +48,11 @@ class FittedItems:
         self.terms = tuple(
             t for t in self.design.terms if t.side == "crossed" and self.sample.has(t.group)
         )
-        self.phi, given = solution.given(self.terms)
+        self.phi, self._given = solution.given(self.terms)
         rows = np.arange(self.sample.size)
-        offset, extras, slopes = measurement_channels(self.dimensions, self.sample, rows, given)
+        offset, extras, slopes = measurement_channels(
+            self.dimensions, self.sample, rows, self._given
+        )
         if not slopes:
             raise GlmmirtError(
                 "Item parameters need a trait: a random term for persons, such as (1 | id), or one "
@@ -82,12 +85,28 @@ class FittedItems:
         if standardize and (np.diag(covariance) < SINGULAR**2).any():
             raise GlmmirtError("A trait's SD is 0 in this fit, so it cannot be standardised.")
         columns = partial(_columns, form, scale, standardize)
-        values, errors = columns(items, covariance), self.errors(columns)
+        if self.solution.posterior is None:
+            values, errors = columns(items, covariance), self.errors(columns)
+        else:
+            values, errors = self._over_draws(self.solution.posterior, columns)
         found = {}
         for name, value in values.items():
             found[name] = self._without_stand_ins(name, value, np.isfinite(errors[name]), items)
             found[f"{name}_se"] = np.where(np.isfinite(found[name]), errors[name], np.nan)
         return parametrization.as_table(found, items, self.labels(), scale)
+
+    def drawn(self, posterior: Posterior, draw: int) -> tuple[Items, Array, Array]:
+        """The items, the traits' covariance and phi in one draw."""
+        phi = posterior.phi(draw, self.phi.size, self._given)
+        return *self._unpack(self.of_items(phi), self.of_population(phi)[:, 0], None), phi
+
+    def _over_draws(
+        self, posterior: Posterior, columns: Columns
+    ) -> tuple[dict[str, Array], dict[str, Array]]:
+        """Each column's posterior means, and its SDs."""
+        each = [columns(*self.drawn(posterior, draw)[:2]) for draw in range(posterior.count)]
+        both = {name: moments(np.array([own[name] for own in each])) for name in each[0]}
+        return {k: mean for k, (mean, _) in both.items()}, {k: sd for k, (_, sd) in both.items()}
 
     def instrument(self) -> Instrument:
         """The items that have finite parameters, with the reference group as population."""
@@ -118,6 +137,11 @@ class FittedItems:
     def _solve_rotation(self, method: str) -> tuple[Array, Matrix]:
         """W and its Jacobian in phi, from the items that have finite parameters."""
         _require_exploratory(self.solution)
+        if self.solution.posterior is not None:
+            raise GlmmirtError(
+                "Draws are not rotated, since each would order and turn the factors in its own "
+                "way. Rotate a fit by method='mml'."
+            )
         items, covariance = self._unpack(self.channels, self.covariance, None)
         criterion = Criterion(method, items.family.link)
         matrix, jacobian = criterion.solve(items.slopes[:, self._finite], covariance)
@@ -195,8 +219,10 @@ class FittedItems:
 
     def errors(self, columns: Columns) -> dict[str, Array]:
         """The delta method. A random item's effects move with the parameters, and add their own
-        conditional variance."""
+        conditional variance. A sampled fit has its posterior SDs."""
         solution, compiled = self.solution, self.solution.compiled
+        if solution.posterior is not None:
+            return self._over_draws(solution.posterior, columns)[1]
         coefficients = self.design.coefficients()
         phi_in_x = (
             coefficients.jacobian(coefficients(solution.theta)[1]) @ compiled.parameters.matrix

@@ -43,6 +43,24 @@ def rescaled(compiled: Compiled, theta: Array) -> tuple[Array, Matrix, Array]:
     return values, jacobian, boundary
 
 
+def rescaled_rows(compiled: Compiled, theta: Array) -> Array:
+    """The values alone, for each row of thetas."""
+    values, own = theta.copy(), compiled.parameters.probability
+    values[:, own] = special.logit(theta[:, own])
+    for *_, block in compiled.design.blocks:
+        factors = block.factor(theta[:, block.index])
+        with np.errstate(invalid="ignore"):  # an SD that is fixed at 0 has no correlations
+            values[:, block.index] = np.hstack(_spreads(factors, np.zeros(block.dims, bool)))
+    return values
+
+
+def _spreads(factors: Array, vanishes: Array) -> tuple[Array, Array]:
+    """The SDs and correlations of each Lambda, with 1 for the SDs that vanish."""
+    covariance, (i, j) = factors @ factors.swapaxes(1, 2), np.tril_indices(vanishes.size, -1)
+    sd = np.sqrt(np.where(vanishes, 1, np.einsum("kii->ki", covariance)))
+    return sd, covariance[:, i, j] / (sd[:, i] * sd[:, j])
+
+
 def _block(block: Block, theta: Array, scales: Array) -> tuple[Array, Array, Array]:
     """A block's SDs and correlations, their derivatives, and which are on the boundary."""
     stepped, scale = block.stepped(theta), scales[block.index[: block.dims]]
@@ -52,9 +70,7 @@ def _block(block: Block, theta: Array, scales: Array) -> tuple[Array, Array, Arr
     dependent = np.abs(np.diag(np.linalg.solve(block.transform, factor))) * scale < SINGULAR
     meaningless = vanishes[i] | vanishes[j]
 
-    covariance = stepped @ stepped.swapaxes(1, 2)
-    sd = np.sqrt(np.where(vanishes, 1, np.einsum("kii->ki", covariance)))
-    cor = covariance[:, i, j] / (sd[:, i] * sd[:, j])
+    sd, cor = _spreads(stepped, vanishes)
     values = np.r_[np.where(vanishes, 0, sd[0].real), np.where(meaningless, np.nan, cor[0].real)]
     derivatives = np.c_[sd, cor].imag.T / STEP
     # Rounding must not make one parameter seem to depend on another that is on a bound.

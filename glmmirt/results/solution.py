@@ -9,6 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from glmmirt.arrays import Array, Matrix
+from glmmirt.errors import GlmmirtError
+from glmmirt.estimators.draws import Draws
 from glmmirt.estimators.effects import Effects, conditional_modes
 from glmmirt.estimators.estimate import Estimate
 from glmmirt.formula.compiler import Compiled
@@ -17,6 +19,7 @@ from glmmirt.formula.pieces import BASE
 from glmmirt.formula.random_terms import RandomTerm
 from glmmirt.formula.sample import Sample
 from glmmirt.measurement.shape import NORMAL, Shape
+from glmmirt.results.posterior import Posterior, moments
 from glmmirt.results.reported import Reported, rescaled
 from glmmirt.threads import one_core
 
@@ -29,6 +32,21 @@ class Solution:
 
     compiled: Compiled
     estimate: Estimate
+
+    @cached_property
+    def posterior(self) -> Posterior | None:
+        """The draws, if the fit was sampled."""
+        sampled = isinstance(self.estimate.detail, Draws)
+        return Posterior(self.compiled, self.estimate) if sampled else None
+
+    def sampled(self, what: str) -> Posterior:
+        """The draws, for something that is refused without them."""
+        if self.posterior is None:
+            raise GlmmirtError(
+                f"{what} needs draws from the posterior, and this fit by "
+                f"method='{self.compiled.request.method}' has none. Fit with method='bayes'."
+            )
+        return self.posterior
 
     @cached_property
     def theta(self) -> Array:
@@ -62,8 +80,10 @@ class Solution:
 
     @cached_property
     def modes(self) -> Effects:
-        """The conditional modes of the random effects."""
+        """The conditional modes of the random effects; posterior means for those sampled."""
         with one_core():
+            if self.posterior is not None and self.posterior.effects:
+                return self.posterior.modes()
             return conditional_modes(self.compiled, self.estimate)
 
     def given(self, terms: Collection[RandomTerm]) -> tuple[Array, Outer]:
@@ -86,9 +106,17 @@ class Solution:
         """Which of theta's entries move with the marked free parameters."""
         return abs(self.compiled.parameters.matrix) @ marked > 0
 
+    @cached_property
+    def descriptive(self) -> Array:
+        """Which free parameters the estimator gives no error for, though they may have one."""
+        estimate = self.estimate
+        marked = ~(np.diag(estimate.covariance) > 0) & ~estimate.bound & ~estimate.flat
+        marked[list(estimate.descriptive)] = True
+        return marked
+
     def unreliable(self, jacobian: Matrix) -> Array:
-        """Which functions depend on a parameter that is on a bound or is not identified."""
-        return abs(jacobian) @ (self.estimate.bound | self.estimate.flat) > 0
+        """Which functions depend on a parameter that is on a bound, unidentified or descriptive."""
+        return abs(jacobian) @ (self.estimate.bound | self.estimate.flat | self.descriptive) > 0
 
     def variances(self, jacobian: Matrix) -> Array:
         """The delta method, for each row of a Jacobian in the free parameters."""
@@ -98,6 +126,9 @@ class Solution:
     def reported(self) -> Reported:
         """The parameters on the scales that users read."""
         values, jacobian, boundary = rescaled(self.compiled, self.theta)
+        if self.posterior is not None:
+            values, sd = moments(self.posterior.reported)
+            boundary = boundary & np.isnan(sd)
         for hold in self.compiled.lost:
             values[[hold.parameter, *hold.partners]] = np.nan
         infinite = self.direction != 0

@@ -16,6 +16,7 @@ from glmmirt.results import formatting, tables
 from glmmirt.results.blocks import Block, Facts, Grid, Line, Vector, as_html, as_text
 from glmmirt.results.findings import identification
 from glmmirt.results.formatting import with_decimals, with_digits
+from glmmirt.results.posterior_summary import posterior_grid, sampling_facts
 
 if TYPE_CHECKING:
     from glmmirt.results.fit import Fit
@@ -60,10 +61,10 @@ class Summary:
 
     @cached_property
     def _sections(self) -> list[list[Block]]:
+        sampled = self._solution.posterior is not None
         parts = [
             self._heading(),
-            self._criteria(),
-            self._residuals(),
+            *(() if sampled else (self._criteria(), self._residuals())),
             self._random(),
             self._fixed(),
             self._correlations(),
@@ -77,7 +78,7 @@ class Summary:
         kind = "Generalized linear " + "mixed " * bool(design.terms) + "model"
         method = "posterior mode" if self._request.priors else "maximum likelihood"
         method, rule = estimate.title or method, estimate.nodes
-        if estimate.path.outer:
+        if estimate.path.outer and self._solution.posterior is None:
             rule += f", with Laplace for {listing(term.name for term in estimate.path.outer)}"
         title = f"{'Item response model' if self._request.irt else kind} fit by {method}"
         yield Line(title + f" ({rule})" * bool(design.terms and rule), heading=True)
@@ -110,7 +111,9 @@ class Summary:
             yield "Weights", f"{request.person_weights} (frequencies of persons)"
         if request.sampling_weights:
             yield "Weights", f"{request.sampling_weights} (sampling; sandwich standard errors)"
-        if priors := request.by_name("priors"):
+        if self._solution.posterior is not None:
+            yield from sampling_facts(self._solution.posterior)
+        elif priors := request.by_name("priors"):
             yield "Priors", listing(f"{key} ~ {_prior(value)}" for key, value in priors.items())
         if (density := design.density) is not None:
             count = f"{density.index.size} parameters under a weak prior, counted in df"
@@ -150,6 +153,9 @@ class Summary:
         yield Line(f"Number of obs: {self._fit.nobs}" + f", groups:  {sizes}" * bool(groups))
 
     def _variances(self) -> Grid:
+        if self._solution.posterior is not None:
+            table = self._fit.tidy()
+            return posterior_grid(table[table["kind"].isin(("sd", "cor"))])
         names, variances, correlations = [], [], []
         covariances = self._fit.varcorr()
         for term in tables.in_lme4_order(self._solution):
@@ -182,6 +188,9 @@ class Summary:
         table, note = self._shortened(
             self._fit.tidy().iloc[np.searchsorted(solution.shown, own)], "tidy()"
         )
+        if solution.posterior is not None:
+            yield from (Line("Fixed effects:", heading=True), posterior_grid(table), *note)
+            return
         if self._brief:
             yield Line("Fixed Effects:", heading=True)
             yield Vector(list(table.index), with_digits(table["estimate"]), gap=2)
@@ -256,7 +265,8 @@ class Summary:
         table, note = self._shortened(self._items, "item_params()")
         columns = [[text.replace("NaN", "") for text in with_decimals(table[c], 3)] for c in table]
         rows = [[label(item), *row] for item, *row in zip(table.index, *columns, strict=True)]
-        yield Line("Item parameters:", heading=True)
+        kind = " (posterior means)" * (self._solution.posterior is not None)
+        yield Line(f"Item parameters{kind}:", heading=True)
         yield Grid(["", *table.columns], rows, "<" + ">" * len(columns))
         yield from note
 
@@ -268,7 +278,8 @@ class Summary:
 
     def _notes(self) -> Iterator[Block]:
         by_person = self._request.irt and self._design.roles.person is not None
-        yield Line(f"BIC counts {'persons' if by_person else 'rows'}.")
+        if self._solution.posterior is None:
+            yield Line(f"BIC counts {'persons' if by_person else 'rows'}.")
         if held := identification(self._solution):
             yield Line(f"Identification: {'; '.join(held)}.")
         yield from map(Line, self._solution.estimate.notes)

@@ -11,6 +11,7 @@ from scipy import special
 from glmmirt.arrays import Array, dense
 from glmmirt.formula.random_terms import RandomTerm
 from glmmirt.formula.sample import group_name
+from glmmirt.results.posterior import moments, quantiles, varies
 from glmmirt.results.solution import Solution
 
 COEFFICIENTS = ("threshold", "base", "slope", "trait", "lower", "upper")
@@ -25,18 +26,28 @@ STATUS = {
 def tidy(solution: Solution) -> pd.DataFrame:
     """One row for each parameter."""
     parameters, reported = solution.compiled.parameters, solution.reported
-    variance = solution.variances(reported.jacobian)
-    se = np.sqrt(np.where(reported.undefined | ~(variance > 0), np.nan, variance))
-    z = np.where(np.isin(parameters.kinds, COEFFICIENTS), reported.values / se, np.nan)
     columns = {
         "kind": [KINDS.get(kind, kind) for kind in parameters.kinds],
         "estimate": reported.values,
-        "se": se,
-        "z": z,
-        "p": 2 * special.ndtr(-np.abs(z)),
+        **_uncertainty(solution),
         "status": _status(solution),
     }
     return pd.DataFrame(columns, pd.Index(parameters.names, name="term")).iloc[solution.shown]
+
+
+def _uncertainty(solution: Solution) -> dict[str, Array]:
+    """Errors and Wald tests, or the draws' SDs, central 95% intervals and convergence."""
+    reported, posterior = solution.reported, solution.posterior
+    if posterior is not None:
+        lower, upper = quantiles(posterior.reported, np.array([0.025, 0.975])).T
+        found = {"se": moments(posterior.reported)[1], "lower": lower, "upper": upper}
+        found |= posterior.convergence
+        return {key: np.where(reported.undefined, np.nan, own) for key, own in found.items()}
+    variance = solution.variances(reported.jacobian)
+    se = np.sqrt(np.where(reported.undefined | ~(variance > 0), np.nan, variance))
+    tested = np.isin(solution.compiled.parameters.kinds, COEFFICIENTS)
+    z = np.where(tested, reported.values / se, np.nan)
+    return {"se": se, "z": z, "p": 2 * special.ndtr(-np.abs(z))}
 
 
 def _status(solution: Solution) -> Array:
@@ -50,6 +61,7 @@ def _status(solution: Solution) -> Array:
     on_bound = reported.boundary | solution.depending_on(solution.estimate.bound)
     status[estimated & reported.undefined] = "unidentified"
     status[estimated & on_bound] = "bound"
+    status[estimated & solution.depending_on(solution.descriptive)] = "descriptive"
     status[solution.direction != 0] = "infinite"
     return status
 
@@ -65,7 +77,13 @@ def vcov(solution: Solution, full: bool) -> pd.DataFrame:
     """The covariance of the fixed effects, or of all parameters."""
     own = solution.shown if full else coefficients(solution)[0]
     jacobian, names = solution.reported.jacobian[own], solution.compiled.parameters.names
-    covariance = dense(jacobian @ (jacobian @ solution.estimate.covariance).T)
+    if solution.posterior is None:
+        covariance = dense(jacobian @ (jacobian @ solution.estimate.covariance).T)
+    else:
+        values = solution.posterior.reported[:, own]
+        values = np.where(varies(values), values, 0)
+        centred = values - values.mean(0)
+        covariance = centred.T @ centred / (len(values) - 1)
     undefined = solution.reported.undefined[own]
     covariance[undefined], covariance[:, undefined] = np.nan, np.nan
     index = pd.Index([names[k] for k in own])
@@ -85,14 +103,16 @@ def in_lme4_order(solution: Solution) -> list[RandomTerm]:
 
 
 def varcorr(solution: Solution) -> dict[str, pd.DataFrame]:
-    """Each random term's covariance matrix."""
+    """Each random term's covariance matrix, or the posterior mean of that."""
     found, design = {}, solution.compiled.design
     for term in in_lme4_order(solution):
         factor = design.factor(term, solution.theta)
         for owner, columns, block in design.blocks:
             if owner is term:  # an SD that is reported as 0 is exactly 0 here too
                 factor[columns] *= solution.reported.values[block.index[: block.dims], None] > 0
-        found[term.name] = pd.DataFrame(factor @ factor.T, term.columns, term.columns)
+        posterior = solution.posterior
+        covariance = factor @ factor.T if posterior is None else posterior.covariance_of(term)
+        found[term.name] = pd.DataFrame(covariance, term.columns, term.columns)
     return found
 
 

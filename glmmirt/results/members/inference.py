@@ -17,11 +17,12 @@ from glmmirt.results.criteria import criteria, sample_size
 from glmmirt.results.deletions import deletions
 from glmmirt.results.estimands import estimands
 from glmmirt.results.members.base import Fitted
+from glmmirt.results.posterior_tables import credible_intervals
 from glmmirt.results.profile import profile_intervals
 from glmmirt.results.solution import Solution
 from glmmirt.results.wald import wald_intervals, wald_table
 
-INTERVALS = ("wald", "profile", "boot")
+INTERVALS = ("wald", "profile", "boot", "quantile")
 
 
 class Inference(Fitted):
@@ -37,6 +38,7 @@ class Inference(Fitted):
         >>> gi.glmer(formula, gi.datasets.cbpp()).criteria().round(1).tolist()
         [194.1, 195.3, 204.2, 188.5, 198.0]
         """
+        _refuse_draws(self._solution, "An information criterion", "loo()")
         return pd.Series(criteria(self._solution, sample_size(self._solution)))
 
     def wald(self, *hypotheses: Any) -> pd.DataFrame:
@@ -65,26 +67,28 @@ class Inference(Fitted):
         >>> fit.wald("period2 = period3 = period4").p.round(2).tolist()
         [0.72, 0.35, 0.45]
         """
+        _require_errors(self._solution, "A Wald test")
         return wald_table(self._solution, hypotheses)
 
     def confint(
         self,
         parm: str | Sequence[str] | None = None,
         level: float = 0.95,
-        method: str = "Wald",
+        method: str | None = None,
         *,
         nsim: int = 500,
         seed: Any = None,
         progress: bool | None = None,
     ) -> pd.DataFrame:
-        """Confidence intervals. Those of fixed and of separated parameters are missing.
+        """Confidence or credible intervals. Those of fixed and separated parameters are missing.
 
         Parameters
         ----------
         parm : str or list of str, optional
             Names from `tidy()`, by default all of them, or IRT names: "b[q3]", or "b" for all.
         level : float
-        method : {"Wald", "profile", "boot"}
+        method : {"Wald", "profile", "boot", "quantile"}, optional
+            By default "Wald", but for a sampled fit, which has only the quantiles of its draws.
             Wald intervals are symmetric in the log of an SD, Fisher's z of a correlation and the
             logit of an asymptote. A profile inverts the likelihood-ratio test, and works on a
             bound too. "boot" takes percentiles of `bootstrap()`.
@@ -102,14 +106,19 @@ class Inference(Fitted):
         term
         sd(herd)   0.35     1.1
         """
+        if method is None:
+            method = "wald" if self._solution.posterior is None else "quantile"
         if (chosen := str(method).casefold()) not in INTERVALS:
             raise GlmmirtError(
                 f"There is no method {method!r} for intervals.{nearest(chosen, INTERVALS)} "
-                "Choose Wald, profile or boot."
+                "Choose Wald, profile or boot; a sampled fit has quantile."
             )
         solution, tails = self._solution, tails_of(level)
         wanted = estimands(solution, parm)
-        if chosen == "wald":
+        if chosen == "quantile":
+            ends = credible_intervals(solution, wanted.values(), tails)
+        elif chosen == "wald":
+            _require_errors(solution, "A Wald interval")
             ends = wald_intervals(solution, wanted, tails)
         elif chosen == "profile":
             ends = profile_intervals(solution, wanted, tails, progress)
@@ -147,6 +156,7 @@ class Inference(Fitted):
         >>> gi.glmer(formula, gi.datasets.cbpp()).bootstrap(nsim=3, seed=1).shape
         (3, 5)
         """
+        _refuse_draws(self._solution, "The bootstrap", "confint() or draws()")
         names = [] if callable(statistic) else list(estimands(self._solution, statistic))
 
         def of(refit: Solution) -> pd.Series:
@@ -183,3 +193,20 @@ class Inference(Fitted):
         {'<none>': 194.1, 'period': 213.7}
         """
         return deletions(self._solution, scope, progress)
+
+
+def _refuse_draws(solution: Solution, what: str, instead: str) -> None:
+    if solution.posterior is not None:
+        raise GlmmirtError(
+            f"{what} belongs to an estimate at a maximum, and method='bayes' samples the "
+            f"posterior. Use {instead}."
+        )
+
+
+def _require_errors(solution: Solution, what: str) -> None:
+    _refuse_draws(solution, what, "confint() or draws()")
+    if solution.descriptive.size and solution.descriptive.all():
+        raise GlmmirtError(
+            f"{what} needs standard errors, which method='{solution.compiled.request.method}' does "
+            "not give. Use bootstrap(), or method='mml'."
+        )

@@ -14,10 +14,11 @@ from glmmirt.measurement.members.scores import Scores
 from glmmirt.measurement.plausible import Clusters
 from glmmirt.measurement.scores import estimate, person_table, require_method
 from glmmirt.measurement.sitting import Sitting
+from glmmirt.results import posterior_scores
 from glmmirt.results.clusters import clusters_of
 from glmmirt.results.item_table import FittedItems
 from glmmirt.results.members.base import Fitted
-from glmmirt.results.person_scores import joint_scores, needs_joint_scores, persons_of
+from glmmirt.results.person_scores import Persons, joint_scores, needs_joint_scores, persons_of
 from glmmirt.results.sitting import FittedSitting
 
 
@@ -45,7 +46,9 @@ class FitScores(Fitted, Scores):
             member of the reference group.
         method : {"EAP", "MAP", "ML", "WLE"}
             EAP and MAP use the person's own prior, with any covariates, group and school. ML is
-            infinite for a perfect pattern. Without answers, ML and WLE are missing.
+            infinite for a perfect pattern. Without answers, ML and WLE are missing. EAP from
+            a sampled fit averages over the draws, so its error includes the items' uncertainty.
+            ML for the fit's own persons is the estimator's, if that has abilities, as JML does.
         level : float
             That of the normal interval.
         missing : optional
@@ -62,16 +65,50 @@ class FitScores(Fitted, Scores):
         """
         method, solution = require_method(method), self._solution
         matrix = None if rotation is None else FittedItems(solution, None, rotation).rotation
-        if missing is None and self._is_joint(data, method):
+        if missing is None and self._is_estimated(data, method):
+            persons = persons_of(solution, None)
+            theta, se = self._estimated(persons.labels)
+            labels, n_items = persons.labels, persons.n_items
+        elif missing is None and self._is_joint(data, method):
             persons = persons_of(solution, data)
-            theta, se = joint_scores(solution, persons, method, matrix)
+            theta, se = self._jointly(persons, method, matrix)
             labels, n_items = persons.labels, persons.n_items
         else:
             sitting = self._answered(data, missing)
-            theta, se = estimate(sitting if matrix is None else _rotated(sitting, matrix), method)
+            turned = sitting if matrix is None else _rotated(sitting, matrix)
+            theta, se = self._one_by_one(turned, data, method)
             labels, n_items = sitting.persons, sitting.answers.n_items
         names = [dimension.name for dimension in solution.compiled.dimensions.all]
         return person_table(theta, se, names, labels, n_items, level)
+
+    def _is_estimated(self, data: Any, method: str) -> bool:
+        return data is None and method == "ML" and self._solution.estimate.abilities is not None
+
+    def _estimated(self, labels: pd.Index) -> tuple[Array, Array]:
+        """The estimator's own abilities for these persons; missing for those it did not see."""
+        design, abilities = self._solution.compiled.design, self._solution.estimate.abilities
+        assert abilities is not None
+        assert design.roles.person is not None
+        at = design.sample.labels(design.roles.person).get_indexer(labels)
+        theta, se = (np.where(at < 0, np.nan, np.atleast_2d(own)[:, at]) for own in abilities)
+        return theta, se
+
+    def _over_draws(self, method: str) -> bool:
+        return method == "EAP" and self._solution.posterior is not None
+
+    def _jointly(
+        self, persons: Persons, method: str, rotation: Array | None = None
+    ) -> tuple[Array, Array]:
+        if self._over_draws(method):
+            return posterior_scores.jointly(self._solution, persons)
+        return joint_scores(self._solution, persons, method, rotation)
+
+    def _one_by_one(self, sitting: Sitting, data: Any, method: str) -> tuple[Array, Array]:
+        if not self._over_draws(method):
+            return estimate(sitting, method)
+        if _is_pattern(data):
+            return posterior_scores.of_pattern(self._solution, sitting)
+        return posterior_scores.of_data(self._solution, data)
 
     def _is_joint(self, data: Any, method: str) -> bool:
         return not _is_pattern(data) and needs_joint_scores(self._solution, method)
@@ -82,9 +119,11 @@ class FitScores(Fitted, Scores):
         return self._sitting(data, missing)
 
     def _abilities(self, sitting: Sitting, data: Any, method: str) -> tuple[Array, Array]:
-        if self._is_joint(data, method := require_method(method)):
-            return joint_scores(self._solution, persons_of(self._solution, data), method)
-        return estimate(sitting, method)
+        if self._is_estimated(data, method := require_method(method)):
+            return self._estimated(sitting.persons)
+        if self._is_joint(data, method):
+            return self._jointly(persons_of(self._solution, data), method)
+        return self._one_by_one(sitting, data, method)
 
     def _clusters(self, data: Any) -> Clusters | None:
         terms = self._solution.compiled.design.terms
