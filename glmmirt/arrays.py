@@ -81,6 +81,8 @@ def scale_rows(matrix: Matrix, factor: Array) -> Matrix:
 
 def inverse_from_root(root: Array) -> Array:
     """The inverse of L L', from the lower triangular L."""
+    if not root.size:  # LAPACK prints a complaint
+        return root
     lower = linalg.lapack.dpotri(root, lower=True)[0]
     return np.add(lower, np.tril(lower, -1).T, order="C")
 

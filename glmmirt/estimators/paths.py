@@ -177,4 +177,6 @@ def _lattice(compiled: Compiled, layout: Layout, path: Path, data: Data) -> Latt
     if path.shifted:
         prior = shifted_prior(compiled.dimensions, layout, cluster)
     problem = layout.problem(data.observed, len(layout.tiers), data.copies)
-    return Lattice(problem, prior, pool=compiled.request.sampling_weights is None)
+    lattice = Lattice(problem, prior, pool=compiled.request.sampling_weights is None)
+    lattice.points = path.points
+    return lattice

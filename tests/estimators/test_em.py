@@ -195,3 +195,17 @@ def test_refusals(formula, options, reason):
 def test_other_fits_have_no_trace():
     with pytest.raises(gi.GlmmirtError, match="method='em'"):
         gi.irt(RASCH, exam()).trace()
+
+
+def test_a_profile_keeps_the_fixed_rule():
+    data = gi.to_long(gi.datasets.lsat7())
+    fit = gi.irt("resp ~ 0 + item + (1 | id)", data, method="em", control={"quadrature": 3})
+    upper = fit.confint("sd(id)", method="profile").iloc[0, 1]
+    fall = fit.loglik - fit.update(fixed={"sd(id)": upper}).loglik
+    assert 2 * fall == pytest.approx(3.8415, abs=2e-3)
+
+
+def test_a_model_with_nothing_free_prints_nothing(capfd):
+    fixed = {"a": 1, "b": 0, "sd(id)": 1, "theta~(Intercept)": 0}
+    gi.irt("resp ~ 0 + item + (1 | id)", gi.to_long(gi.datasets.lsat7()), "2PL", fixed=fixed)
+    assert capfd.readouterr() == ("", "")

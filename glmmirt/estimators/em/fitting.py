@@ -26,7 +26,6 @@ from glmmirt.estimators.paths import (
 from glmmirt.estimators.starts import starting_values
 from glmmirt.formula.compiler import Compiled
 from glmmirt.likelihood.grid import REFINEMENTS, Unsuitable
-from glmmirt.likelihood.lattice import Lattice
 from glmmirt.progress import Progress
 
 PILOT = Settings(tolerance=0.1, max_iterations=3)  # enough to know the slopes roughly
@@ -68,8 +67,7 @@ def _along_first_path(compiled: Compiled, settings: Settings, progress: Progress
     for path in paths:
         try:
             objective = objective_for(compiled, path, Data.of(compiled))
-            assert isinstance(objective.integrator, Lattice)
-            objective.integrator.points, objective.report = path.points, progress
+            objective.report = progress
             return _maximise(objective, path, x, settings, progress)
         except Unsuitable:
             continue
