@@ -63,9 +63,9 @@ def of_pattern(solution: Solution, sitting: Sitting) -> tuple[Array, Array]:
 
     def given(draw: int) -> tuple[Array, Array]:
         items, covariance, phi = fitted.drawn(posterior, draw)
-        own = {"mean": of_mean(phi), "covariance": covariance[:, :, None]}
+        own = replace(sitting, mean=of_mean(phi), covariance=covariance[:, :, None])
         shape = replace(sitting.shape, phi=phi) if sitting.shape.density else sitting.shape
-        return estimate(replace(sitting, items=items.take(cells), shape=shape, **own))
+        return estimate(replace(own, items=items.take(cells), shape=shape))
 
     of_mean = fitted.population.mean_in(fitted.phi.size)
     return _total(posterior, given)

@@ -65,9 +65,9 @@ class FitScores(Fitted, Scores):
         """
         method, solution = require_method(method), self._solution
         matrix = None if rotation is None else FittedItems(solution, None, rotation).rotation
-        if missing is None and self._is_estimated(data, method):
+        if missing is None and self._has_abilities(data, method):
             persons = persons_of(solution, None)
-            theta, se = self._estimated(persons.labels)
+            theta, se = self._own_abilities(persons.labels)
             labels, n_items = persons.labels, persons.n_items
         elif missing is None and self._is_joint(data, method):
             persons = persons_of(solution, data)
@@ -81,10 +81,10 @@ class FitScores(Fitted, Scores):
         names = [dimension.name for dimension in solution.compiled.dimensions.all]
         return person_table(theta, se, names, labels, n_items, level)
 
-    def _is_estimated(self, data: Any, method: str) -> bool:
+    def _has_abilities(self, data: Any, method: str) -> bool:
         return data is None and method == "ML" and self._solution.estimate.abilities is not None
 
-    def _estimated(self, labels: pd.Index) -> tuple[Array, Array]:
+    def _own_abilities(self, labels: pd.Index) -> tuple[Array, Array]:
         """The estimator's own abilities for these persons; missing for those it did not see."""
         design, abilities = self._solution.compiled.design, self._solution.estimate.abilities
         assert abilities is not None
@@ -119,8 +119,8 @@ class FitScores(Fitted, Scores):
         return self._sitting(data, missing)
 
     def _abilities(self, sitting: Sitting, data: Any, method: str) -> tuple[Array, Array]:
-        if self._is_estimated(data, method := require_method(method)):
-            return self._estimated(sitting.persons)
+        if self._has_abilities(data, method := require_method(method)):
+            return self._own_abilities(sitting.persons)
         if self._is_joint(data, method):
             return self._jointly(persons_of(self._solution, data), method)
         return self._one_by_one(sitting, data, method)
