@@ -32,6 +32,7 @@ def run_erm(wide: pd.DataFrame, rscript: str, budget: float) -> dict | None:
         wide.to_csv(path := Path(folder, "responses.csv"), index=False)
         command = [rscript, str(Path(__file__).with_suffix(".R")), str(path)]
         with subprocess.Popen(command, env=environment(), stdout=subprocess.PIPE, text=True) as r:
+            assert r.stdout is not None
             r.stdout.readline()  # the data are read
             try:
                 status = r.wait(budget)

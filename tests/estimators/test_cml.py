@@ -151,6 +151,17 @@ def test_anchors_lltm_and_constant_items():
     assert_allclose(wider, np.r_[[[-np.inf]], steps_of(plain)], atol=1e-5)
 
 
+def test_terms_that_vary_within_persons():
+    data = long(responses()).assign(x=np.random.default_rng(0).normal(size=750))
+    near, far = (cml(data, formula=f"{RASCH} + I(x + {shift})") for shift in (0, 2000))
+    assert far.loglik == pytest.approx(near.loglik, abs=1e-7)
+    with pytest.raises(gi.GlmmirtError, match="anchor"):
+        cml(data, formula="resp ~ item * g + (1|id)")
+    dif = cml(data, formula="resp ~ item * g + (1|id)", fixed={"itemq0:g": 0})
+    plain = cml(data)
+    assert 2 * (dif.loglik - plain.loglik) == pytest.approx(plain.andersen("g")["lr"])
+
+
 def test_andersen():
     y = responses(200, 6)
     high = y.sum(1) > np.median(y.sum(1))

@@ -71,8 +71,8 @@ def _require_finite(compiled: Compiled, own: Array, found: Maximum) -> None:
         "Given the total scores, there is no finite and unique estimate of "
         f"{listing(table.names[k] for k in named)}. Either a category occurs only among persons "
         "with extreme scores, or some items are never missed by those who solve any of the rest, "
-        "or a term is constant within persons. Drop those items or that term, merge the "
-        "category, or use method='mml'."
+        "or these terms add up to one that is constant within persons. Merge the category, drop "
+        "the items, anchor a term with fixed=, or use method='mml'."
     )
 
 

@@ -23,6 +23,7 @@ from glmmirt.progress import Progress
 
 SETTLED = 1e-10  # a decrement at which a direction that runs off has no curvature left
 RIDGE = 1e-8  # keeps steps finite in such directions
+SHIFT = 1e-5  # the share of a common shift's curvature that keeps a metric definite
 
 
 @dataclass(frozen=True)
@@ -101,13 +102,13 @@ class Likelihood:
 
     def __call__(self, x: Array) -> tuple[float, Array]:
         log_p, residual = self.cells.log_p(x), self.observed.astype(float)
-        value = np.vdot(self.observed, log_p)
+        value = float(np.vdot(self.observed, log_p))
         for booklets, functions in self._functions(log_p):
-            value -= np.vdot(booklets.counts, functions.log_gamma)
+            value -= float(np.vdot(booklets.counts, functions.log_gamma))
             expected = functions.expected(booklets.counts).transpose(1, 0, 2)
             flat = expected.reshape(self.cells.categories, -1)
             residual -= sum_by(booklets.cells.ravel(), flat, self.cells.count).T
-        return float(value), residual[:, 1:].ravel() @ self.cells.contrasts
+        return value, residual[:, 1:].ravel() @ self.cells.contrasts
 
     def _moments(self, x: Array) -> Iterator[tuple[Booklets, Array, Array, Array]]:
         """`Symmetric.moments`, after each indicator's row among the contrasts."""
@@ -143,12 +144,17 @@ class Likelihood:
         return scores * self.weights[:, None]
 
     def _multinomial(self, counts: Array) -> Array:
-        """The information in these counts of categories, were all abilities equal and known."""
+        """The information in these counts of categories, were all abilities equal."""
         contrasts, top = self.cells.contrasts, self.cells.categories - 1
         weighted = sparse.diags_array(counts[:, 1:].ravel()) @ contrasts
         sums = sparse.kron(sparse.eye_array(len(counts)), np.ones((1, top))).tocsr() @ weighted
         shares = sparse.diags_array(1 / np.maximum(counts.sum(1), 1e-300))
-        return dense(contrasts.T @ weighted - sums.T @ shares @ sums)
+        known = dense(contrasts.T @ weighted - sums.T @ shares @ sums)
+        # The common ability absorbs a shift of all cells, such as a covariate's distance from 0.
+        k = np.arange(top + 1)
+        centred = counts * (k - (shares @ counts @ k)[:, None])
+        cross, variance = centred[:, 1:].ravel() @ contrasts, (centred @ k).sum()
+        return known - (1 - SHIFT) * np.outer(cross, cross) / max(variance, 1e-300)
 
     def maximise(self, x: Array, progress: Progress | None = None) -> Maximum:
         """Climb in a cheap metric, and finish by Newton's method. The function is concave."""
