@@ -23,7 +23,7 @@ WIDEST = 6.0  # SDs from the mean, where an ability can be infinite without an e
 CYCLES, MEMORY = 600, 12
 SETTLED = 1e-10  # the items' decrement just after the persons have moved
 SETTLING = 20  # cycles, after which a person who reaches the limit stays out of the mean and SD
-LOOSE = 1e-6  # a direction that keeps less than this share of its information has none
+LOOSE = 1e-9  # a direction that keeps less than this share of its information has none
 
 
 @dataclass
@@ -73,17 +73,33 @@ class Cycles:
         self.scaled = not self.concave and follows(self.joint.u)
         return root
 
-    def undetermined(self, x: Array, root: Array) -> str:
-        """The parameters that free abilities leave open, against the information L L'."""
-        (phi, basis), own = self.basis(x), ~self.pinned
-        left = (self.joint.metric(phi, basis) - self.joint.absorbed(phi, basis))[np.ix_(own, own)]
-        values, vectors = linalg.eigh(left, root @ root.T)
-        if (loose := values < LOOSE).sum() <= self.centred + self.scaled:
-            return ""
-        size = np.linalg.norm(vectors[:, loose], axis=1)
+    def _profile(self, x: Array, information: Array, root: Array) -> tuple[Array, Array]:
+        """The eigensystem of the information that unknown abilities leave, against L L'."""
+        left = information - self.joint.absorbed(*self.basis(x))
+        return linalg.eigh(left[np.ix_(~self.pinned, ~self.pinned)], root @ root.T)
+
+    def _foremost(self, size: Array) -> str:
         size = np.abs(size - np.median(size))  # a common shift is no fault of any parameter
         table = self.objective.parameters
-        return listing(np.array(table.names, object)[table.free[own][size >= size.max() / 2]])
+        names = np.array(table.names, object)[table.free[~self.pinned]]
+        return listing(names[size >= size.max() / 2])
+
+    def undetermined(self, x: Array, root: Array) -> str:
+        """The parameters that cannot be told from the abilities, if there are any."""
+        values, vectors = self._profile(x, self.joint.metric(*self.basis(x)), root)
+        if (loose := values < LOOSE).sum() <= self.centred + self.scaled:
+            return ""
+        return self._foremost(np.linalg.norm(vectors[:, loose], axis=1))
+
+    def diverging(self, at: Position, root: Array) -> str:
+        """The parameters on their way to infinity. There the gradient and the curvature vanish
+        together, so a joint Newton step stays about a logit long."""
+        table, own = self.objective.parameters, ~self.pinned
+        values, vectors = self._profile(at.x, self.objective.metric(at), root)
+        values, vectors = values[int(self.centred) :], vectors[:, int(self.centred) :]
+        step = vectors @ (at.gradient[own] @ vectors / np.maximum(values, 1e-14))
+        step *= table.scale[table.free[own]]
+        return self._foremost(step) if np.abs(step).max(initial=0) > 0.2 else ""
 
     def _persons(self, x: Array, cycle: int) -> None:
         mean, sd = self.moments(self.joint.u)

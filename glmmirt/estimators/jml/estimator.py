@@ -52,7 +52,7 @@ class _Model:
         self.compiled, self.trait, self.settings = compiled, trait, settings
         self.layout = Layout(design, table, design.sample)
         self.problem = self.layout.problem(compiled.fitted, 1)
-        self.pinned = np.isin(table.free, [trait.sd, trait.intercept])
+        self.pinned = (table.free == trait.sd) | (table.free == trait.intercept)
         self.start = starting_values(compiled)
         self.start[(table.free == trait.sd) & (self.start == 0)] = 1
         self.concave = not design.family.asymptotes and "slope" not in table.kinds[table.varying]
@@ -107,7 +107,7 @@ class _Model:
             raise refusal(f"these data cannot tell {names} from the abilities")
         joint.u = joint.best(objective.phi(x)[0], cycles.moved, (-3, 3), 6)
         at = cycles.run(x)
-        if self.concave and (names := cycles.undetermined(at.x, root)):
+        if self.concave and (names := cycles.diverging(at, root)):
             raise GlmmirtError(
                 f"The joint likelihood has no finite maximum in {names}: some items are easier "
                 "than the rest for every person who tells them apart. Drop those items, or use "
