@@ -11,6 +11,7 @@ from glmmirt.errors import GlmmirtError
 from glmmirt.estimators.objective import Objective
 from glmmirt.estimators.paths import Data, Path, item_terms, objective_for
 from glmmirt.formula.sample import Partition
+from glmmirt.results.posterior import Posterior
 from glmmirt.results.solution import Solution
 
 
@@ -32,3 +33,10 @@ def given_items(solution: Solution, path: Path) -> Objective:
     effects = solution.modes.of(known) if known else None
     data = replace(Data.of(compiled), known=known, effects=effects)
     return objective_for(compiled, replace(path, outer=()), data)
+
+
+def phi_of(objective: Objective, posterior: Posterior, draw: int) -> Array:
+    """One draw as the coefficients of such a likelihood, which may hold inverted blocks."""
+    layout, phi = objective.layout, objective.phi(posterior.x[draw])[0]
+    phi[layout.coefficients.outer_at : layout.outer_at] = posterior.effects_of(layout.known, draw)
+    return phi

@@ -21,7 +21,7 @@ from glmmirt.errors import GlmmirtError, GlmmirtWarning, listing
 from glmmirt.likelihood.grid import settled
 from glmmirt.likelihood.lattice import Lattice
 from glmmirt.limits import MAX_MEMORY
-from glmmirt.results.drawn_persons import given_items, persons_and_copies
+from glmmirt.results.drawn_persons import given_items, persons_and_copies, phi_of
 from glmmirt.results.posterior import arviz
 from glmmirt.results.posterior_tables import inference_data
 from glmmirt.results.solution import Solution
@@ -58,7 +58,7 @@ def person_logliks(solution: Solution) -> tuple[Array, pd.Index]:
     order = np.argsort(persons.first)
     order = np.repeat(order, copies[order])
     objective = given_items(solution, solution.estimate.path)
-    pooled, layout = objective.integrator, objective.layout
+    pooled = objective.integrator
     assert isinstance(pooled, Lattice)
     # Persons who are pooled, as on a sum score, need not have the same likelihood.
     centre = objective.phi(solution.estimate.x)[0]
@@ -67,7 +67,7 @@ def person_logliks(solution: Solution) -> tuple[Array, pd.Index]:
     row = lattice.patterns.units.group[pooled.problem.nested[-1].unit[persons.first[order]]]
     found = np.empty((posterior.count, order.size))
     for draw in range(posterior.count):
-        table = lattice.table(posterior.phi(draw, layout.size, layout.known))
+        table = lattice.table(phi_of(objective, posterior, draw))
         weighted = np.concatenate([chunk.loglik for chunk in lattice.posteriors(table)])
         found[draw] = (weighted / lattice.patterns.weight)[row]
     if compiled.fitted.constant is not None:

@@ -17,7 +17,7 @@ from glmmirt.arrays import Array, combine
 from glmmirt.errors import GlmmirtError
 from glmmirt.estimators.paths import Path
 from glmmirt.measurement.scores import tails_of
-from glmmirt.results.drawn_persons import given_items, persons_and_copies
+from glmmirt.results.drawn_persons import given_items, persons_and_copies, phi_of
 from glmmirt.results.solution import Solution
 from glmmirt.seeds import generator_for
 
@@ -88,8 +88,7 @@ def _replicates(
     """Responses in these rows of the fit. Those that separation sets aside stay as they are."""
     posterior, compiled = solution.sampled(WHAT), solution.compiled
     objective = given_items(solution, Path("laplace"))
-    problem, layout = objective.integrator.problem, objective.layout
-    levels = []
+    problem, levels = objective.integrator.problem, []
     for level in (*problem.nested, *problem.crossed):
         codes = [(level.unit[row], level.count)]
         codes += [(person, int(person.max()) + 1)] * (level.copies is not None)
@@ -97,7 +96,7 @@ def _replicates(
     cell, first = problem.cell[row], problem.first_loading
     aside = False if compiled.separation is None else compiled.separation.rows[row]
     for draw in np.resize(posterior.thinned(nsim), nsim):
-        x = problem.channels(posterior.phi(draw, layout.size, layout.known))[:, cell]
+        x = problem.channels(phi_of(objective, posterior, draw))[:, cell]
         u = np.vstack([rng.normal(size=(dims, count))[:, unit] for unit, count, dims in levels])
         y = problem.family.draw([x[0] + (x[first:] * u).sum(0), *x[1:first]], rng)
         yield np.where(aside, compiled.observed.y[row], y)
