@@ -95,9 +95,13 @@ def test_compare_undoes_a_change_of_scale(exam):
         gi.compare(fit)
 
 
-def test_chi_square_tests_need_a_maximised_marginal_likelihood(exam):
+def test_chi_square_tests_need_consistent_estimates(exam):
     fit = gi.irt(FORMULA, exam, "2PL", method="heuristic")
     assert fit.item_fit().columns.tolist() == ["infit", "infit_z", "outfit", "outfit_z", "n"]
     for check in (fit.model_fit, lambda: fit.item_fit(statistics="s_x2")):
-        with pytest.raises(gi.GlmmirtError, match="method='heuristic' does not maximise"):
+        with pytest.raises(gi.GlmmirtError, match="method='heuristic' does not give"):
             check()
+    marginal, conditional = (gi.irt(FORMULA, exam, method=method) for method in ("mml", "cml"))
+    assert conditional.model_fit()["df"] == marginal.model_fit()["df"]
+    assert_allclose(conditional.model_fit()["m2"], marginal.model_fit()["m2"], rtol=0.01)
+    assert conditional.item_fit()["df"].tolist() == marginal.item_fit()["df"].tolist()

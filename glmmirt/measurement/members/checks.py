@@ -54,7 +54,7 @@ class Checks(Measured):
         Parameters
         ----------
         statistics : {"s_x2", "infit", "x2"}, or several
-            By default all, or "infit" for a fit that does not maximise the marginal likelihood.
+            By default all, but only "infit" for a fit by "jml" or "heuristic".
             "s_x2" tests the item given the total score: `s_x2`, `df`, `p`, `rmsea`, and `s_x2_n`
             persons, who are those in booklets of 50 or more. "infit" gives the mean squares
             `infit` and `outfit`, each with `_z`. "x2" compares `groups` groups of like ability:
