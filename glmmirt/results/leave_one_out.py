@@ -9,7 +9,6 @@ weights would have heavy tails, and would judge a new response of a known person
 from __future__ import annotations
 
 import warnings
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,16 +17,18 @@ import pandas as pd
 from glmmirt.arrays import Array
 from glmmirt.data.labels import label
 from glmmirt.errors import GlmmirtError, GlmmirtWarning, listing
+from glmmirt.estimators.objective import Objective
 from glmmirt.likelihood.grid import settled
 from glmmirt.likelihood.lattice import Lattice
 from glmmirt.limits import MAX_MEMORY
 from glmmirt.results.drawn_persons import given_items, persons_and_copies, phi_of
-from glmmirt.results.posterior import arviz
+from glmmirt.results.posterior import Posterior, arviz
 from glmmirt.results.posterior_tables import inference_data
 from glmmirt.results.solution import Solution
 from glmmirt.threads import one_core
 
 WHAT = "Leaving out a person"
+TRIALS = 20  # draws at which the nodes are checked
 WORKING_COPIES = 5  # of the log-likelihoods, while they are smoothed
 
 
@@ -45,6 +46,20 @@ def _require_independent(solution: Solution) -> None:
         )
 
 
+def _unpooled(objective: Objective, posterior: Posterior) -> Lattice:
+    """A lattice that suits the draws, with a row for each person: those who are pooled, as on a
+    sum score, need not have the same likelihood."""
+    pooled, centre = objective.integrator, objective.phi(posterior.estimate.x)[0]
+    assert isinstance(pooled, Lattice)
+    lattice = Lattice(pooled.problem, pooled.prior, pool=False)
+    trials = [phi_of(objective, posterior, draw) for draw in posterior.thinned(TRIALS)]
+    spare = int(lattice.dims == 1)  # for the steepest draws, where nodes are cheap
+    return settled(
+        lambda refinement: lattice.planned(centre, refinement + spare),
+        lambda rule: sum(rule(phi)[0] for phi in trials) / len(trials),
+    )
+
+
 def person_logliks(solution: Solution) -> tuple[Array, pd.Index]:
     """Draws x persons, in the data's order. One with a frequency weight is repeated."""
     posterior, compiled = solution.sampled(WHAT), solution.compiled
@@ -58,13 +73,8 @@ def person_logliks(solution: Solution) -> tuple[Array, pd.Index]:
     order = np.argsort(persons.first)
     order = np.repeat(order, copies[order])
     objective = given_items(solution, solution.estimate.path)
-    pooled = objective.integrator
-    assert isinstance(pooled, Lattice)
-    # Persons who are pooled, as on a sum score, need not have the same likelihood.
-    centre = objective.phi(solution.estimate.x)[0]
-    planned = partial(Lattice(pooled.problem, pooled.prior, pool=False).planned, centre)
-    lattice = settled(planned, lambda rule: rule(centre)[0])
-    row = lattice.patterns.units.group[pooled.problem.nested[-1].unit[persons.first[order]]]
+    lattice = _unpooled(objective, posterior)
+    row = lattice.patterns.units.group[lattice.problem.nested[-1].unit[persons.first[order]]]
     found = np.empty((posterior.count, order.size))
     for draw in range(posterior.count):
         table = lattice.table(phi_of(objective, posterior, draw))

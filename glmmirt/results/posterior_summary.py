@@ -24,9 +24,8 @@ COLUMNS = {
 
 
 def sampling_facts(posterior: Posterior) -> Iterator[tuple[str, str]]:
-    """The priors, and how well the chains did."""
+    """How well the chains did. The priors are among the estimator's notes."""
     record, found = posterior.record, posterior.convergence
-    yield "Priors", "\n".join(record.priors)
     chains, length = record.diverging.shape
     verdict = [f"{chains} x {length:,} after tuning", f"{record.diverging.sum():,} divergences"]
     if np.isfinite(found["r_hat"]).any():

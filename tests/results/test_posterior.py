@@ -104,7 +104,7 @@ def test_tidy_agrees_with_arviz(regression):
 
 def test_summary(regression):
     for text in (repr(regression), repr(regression.summary()), regression._repr_html_()):
-        assert all(word in text for word in ("3 divergences", "R-hat", "97.5%", "sd ~ something"))
+        assert all(word in text for word in ("3 divergences", "R-hat", "97.5%"))
         assert not any(word in text for word in ("AIC", "BIC", "z value"))
 
 
@@ -273,3 +273,12 @@ def test_an_estimator_s_abilities_are_the_ml_scores(exam):
     table = changed(point, abilities=(ids, 2 * ids)).scores(method="ML")
     assert_allclose(table.theta, table.index.where(table.index != 7))
     assert_allclose(table.se, 2 * table.theta)
+
+
+def test_the_sampler_s_draws(exam):
+    pytest.importorskip("nutpie")
+    fit = gi.irt(RASCH, exam, method="bayes", control={"chains": 2})
+    point, table = gi.irt(RASCH, exam), fit.tidy()
+    assert (abs(table.estimate - point.tidy().estimate) < 0.3 * table.se).all()
+    assert abs(-2 * fit.loo().elpd_loo - point.aic) < 2  # they agree in large samples
+    assert "2 x 1,000 after tuning" in repr(fit)
