@@ -74,7 +74,7 @@ class Inference(Fitted):
         self,
         parm: str | Sequence[str] | None = None,
         level: float = 0.95,
-        method: str | None = None,
+        method: str = "auto",
         *,
         nsim: int = 500,
         seed: Any = None,
@@ -87,8 +87,8 @@ class Inference(Fitted):
         parm : str or list of str, optional
             Names from `tidy()`, by default all of them, or IRT names: "b[q3]", or "b" for all.
         level : float
-        method : {"Wald", "profile", "boot", "quantile"}, optional
-            By default "Wald", but for a sampled fit, which has only the quantiles of its draws.
+        method : {"auto", "Wald", "profile", "boot", "quantile"}
+            "auto" is "Wald", but for a sampled fit, which has only the quantiles of its draws.
             Wald intervals are symmetric in the log of an SD, Fisher's z of a correlation and the
             logit of an asymptote. A profile inverts the likelihood-ratio test, and works on a
             bound too. "boot" takes percentiles of `bootstrap()`.
@@ -106,7 +106,7 @@ class Inference(Fitted):
         term
         sd(herd)   0.35     1.1
         """
-        if method is None:
+        if str(method).casefold() == "auto":
             method = "wald" if self._solution.posterior is None else "quantile"
         if (chosen := str(method).casefold()) not in INTERVALS:
             raise GlmmirtError(
