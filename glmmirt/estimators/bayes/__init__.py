@@ -7,13 +7,14 @@ The lattice does the integrals, so the sampler never sees a person.
 
 from __future__ import annotations
 
+import copy
 import time
 from dataclasses import replace
 
 import numpy as np
 
 from glmmirt.arrays import Array
-from glmmirt.errors import GlmmirtError, listing
+from glmmirt.errors import GlmmirtError
 from glmmirt.estimators.bayes.likelihood import joint, planned
 from glmmirt.estimators.bayes.mode import approximate
 from glmmirt.estimators.bayes.prior import JointPrior
@@ -22,6 +23,7 @@ from glmmirt.estimators.bayes.settings import Settings
 from glmmirt.estimators.bayes.target import Target
 from glmmirt.estimators.draws import Draws
 from glmmirt.estimators.estimate import Estimate
+from glmmirt.estimators.marginal import reported_loglik
 from glmmirt.estimators.objective import Objective
 from glmmirt.estimators.outer import OuterLaplace
 from glmmirt.estimators.paths import LATTICE_DIMS, Data, Path, accurate_paths, objective_for
@@ -30,15 +32,15 @@ from glmmirt.formula.compiler import Compiled
 from glmmirt.likelihood.grid import REFINEMENTS, Unsuitable, settled
 from glmmirt.progress import Progress
 
+CAUTIOUS = Settings(draws=2500, tune=500, target_accept=0.85)
 CHECKED = 40  # draws at which the lattice is compared with a finer one
 GRID_ERROR = 0.01  # the SD of the difference, which bounds any bias as a share of a posterior SD
-CONFLICT = 2.5  # prior SDs from 0, past which a default prior is no longer weak
 
 
 def fit(compiled: Compiled, progress: Progress) -> Estimate:
     """Sample the posterior on the first lattice that suits the model."""
     cautious = compiled.design.family.asymptotes  # their posteriors are far from normal
-    settings = compiled.request.settings(Settings(target_accept=0.9) if cautious else Settings())
+    settings = compiled.request.settings(CAUTIOUS if cautious else Settings())
     _require_posterior(compiled)
     library("nutpie")
     prior, x = JointPrior(compiled), starting_values(compiled)
@@ -95,7 +97,10 @@ def _sampled(
     mode = target.point(0 * target.centre)
     trial = np.random.default_rng(0).standard_normal((CHECKED // 4, target.centre.size))
     started, progress.stage = time.perf_counter(), "sampling: "
-    for refinement in range(REFINEMENTS):
+    skewed = (
+        objective.compiled.design.family.asymptotes
+    )  # steep slopes are then likelier than normal
+    for refinement in range(skewed, REFINEMENTS):
         objective, last = planned(objective, *mode, refinement), refinement == REFINEMENTS - 1
         if last or _grid_error(target, objective, refinement, trial) < GRID_ERROR / 3:
             z, diverging = sample(target, objective, settings, progress)
@@ -119,11 +124,7 @@ def _sampled(
     table, mean = objective.parameters, x.mean(0)
     names = [table.names[k] for k in table.free]
     converged, findings = judge(draws, names)
-    if (far := np.flatnonzero(mean**2 * target.prior.precision > CONFLICT**2)).size:
-        findings.append(
-            f"The default priors of {listing(names[j] for j in far)} are at odds with the data, "
-            "and pull the estimates toward 0. Give priors=, or centre the covariates."
-        )
+    findings += target.prior.conflicts(mean, names)
     if error >= GRID_ERROR:
         findings.append(f"The finest lattice still misses the log-likelihood by about {error:.2g}.")
     loglik, change = _loglik(objective, mean, mode[1])
@@ -148,14 +149,13 @@ def _sampled(
 
 def _loglik(objective: Objective, x: Array, u: Array) -> tuple[float, float]:
     """The marginal log-likelihood, and its change at the last refinement."""
-    compiled, values = objective.compiled, []
+    values = []
 
     def value(rule: Objective) -> float:
         values.append(rule.loglik(x)[0])
         return values[-1]
 
     settled(lambda refinement: planned(objective, x, u, refinement + 1), value)
-    loglik = values[-1]
-    if (constant := compiled.fitted.constant) is not None:
-        loglik += constant.sum() if compiled.copies is None else constant @ compiled.copies
-    return loglik, values[-1] - values[-2:][0]
+    without_priors = copy.copy(objective)
+    without_priors.compiled = replace(objective.compiled, priors=[])
+    return reported_loglik(without_priors, x, values[-1]), values[-1] - values[-2:][0]

@@ -58,7 +58,9 @@ class Marginal:
         """The mode, from a start in x."""
         w, bounded = self.coordinates.of(x), self.coordinates(np.ones(x.size))[3] != 0
         table = self.objective.parameters
-        stride = np.where(bounded, 1.0, 3 / (np.abs(self.coordinates.forms) @ table.scale[table.free]))
+        stride = np.where(
+            bounded, 1.0, 3 / (np.abs(self.coordinates.forms) @ table.scale[table.free])
+        )
         search = Search(self, stride=stride, noise=self.objective.noise)
         for steps in (5, 100):
             self.objective = self.objective.planned(self.coordinates(w)[0], 1)
@@ -89,7 +91,9 @@ def _signs(objective: Objective, x: Array, spread: Array) -> Iterator[tuple[int,
 
 
 @np.errstate(all="ignore")
-def approximate(objective: Objective, prior: JointPrior, x: Array) -> tuple[Target, Objective, list[str]]:
+def approximate(
+    objective: Objective, prior: JointPrior, x: Array
+) -> tuple[Target, Objective, list[str]]:
     """The target, the objective at the mode, and notes on the signs that were fixed."""
     table, notes = objective.parameters, []
     ranges = [*natural_ranges(objective.compiled), *prior.ranges()]

@@ -16,9 +16,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from glmmirt.arrays import Array, Matrix
+from glmmirt.errors import listing
 from glmmirt.estimators.bayes.coordinates import Range, Span
 from glmmirt.estimators.bayes.densities import arguments, beta, kernel
 from glmmirt.estimators.bayes.likelihood import quickest
+from glmmirt.estimators.centring import centres
 from glmmirt.formula.compiler import Compiled
 from glmmirt.formula.parameters import Parameters
 from glmmirt.formula.priors import Prior, change_of_scale
@@ -29,8 +31,9 @@ WIDTHS = {"base": 5.0, "threshold": 5.0, "sd": 3.0}
 OTHER_WIDTH = 2.5
 # An asymptote makes the likelihood flat for ever harder or steeper items, so priors do more there.
 ASYMPTOTE_WIDTH = 2.0
-BETAS = {"lower": (2.0, 8.0), "upper": (8.0, 2.0)}
+BETAS = {"lower": (5.0, 17.0), "upper": (18.0, 2.0)}
 LKJ = 2.0
+CONFLICT = 2.5  # prior SDs from 0, past which a default prior is no longer weak
 
 
 def _in_x(form: Matrix, table: Parameters) -> tuple[Array, Array]:
@@ -96,7 +99,7 @@ class JointPrior:
     """The given priors and the defaults, with `lines` that say what they are."""
 
     def __init__(self, compiled: Compiled) -> None:
-        table = compiled.parameters
+        table, self._uncentred = compiled.parameters, bool(centres(compiled))
         size, kinds = table.free.size, table.kinds[table.free]
         self.given = [Given(prior, table) for prior in compiled.priors if prior.top.shape[0]]
         span, anywhere = Span(size), np.random.default_rng(0).uniform(0.5, 1.5, size)
@@ -136,6 +139,19 @@ class JointPrior:
     def ranges(self) -> list[Range]:
         """What the given priors' supports allow."""
         return [own for given in self.given for own in given.ranges()]
+
+    def conflicts(self, mean: Array, names: list[str]) -> Iterator[str]:
+        """Findings on defaults that are not weak for these data."""
+        if (far := np.flatnonzero(mean**2 * self.precision > CONFLICT**2)).size:
+            yield (
+                f"The default priors of {listing(names[j] for j in far)} are at odds with the "
+                "data, and pull the estimates toward 0. Give priors=."
+            )
+        if self._uncentred:
+            yield (
+                "A covariate lies far from 0, so the default priors, which describe a person "
+                "with 0 on it, may pull its effect toward 0. Centre it."
+            )
 
     def __call__(self, x: Array) -> tuple[float, Array]:
         """The log density, up to a constant, and its gradient."""

@@ -79,11 +79,15 @@ def judge(draws: Draws, names: list[str]) -> tuple[bool, list[str]]:
     """Whether the chains agree, and any findings. One chain is compared with itself, in halves."""
     arviz, values = library("arviz"), np.concatenate([draws.x, draws.effects], axis=2)
     names = names + ["a random effect"] * draws.effects.shape[2]
-    moving = np.flatnonzero(np.ptp(values, axis=(0, 1)) + (np.arange(len(names)) < draws.x.shape[2]))
+    moving = np.flatnonzero(
+        np.ptp(values, axis=(0, 1)) + (np.arange(len(names)) < draws.x.shape[2])
+    )
     if len(values) == 1:
         values = values[0, values.shape[1] % 2 :].reshape(2, -1, len(names))
     with np.errstate(all="ignore"):
-        rhat = np.nan_to_num([arviz.rhat(values[..., j]) for j in moving], nan=np.inf, posinf=np.inf)
+        rhat = np.nan_to_num(
+            [arviz.rhat(values[..., j]) for j in moving], nan=np.inf, posinf=np.inf
+        )
         ess = np.nan_to_num([arviz.ess(values[..., j]) for j in moving])
     findings, converged = [], bool(rhat.max() < MOST_RHAT)
     if not converged:
