@@ -14,11 +14,11 @@ from pathlib import Path
 
 import arviz as az
 import numpy as np
-import nutpie  # noqa: F401  (imported before the clock starts, as it is for the peer)
 import pandas as pd
 from timing import environment
 
 import glmmirt as gi
+from glmmirt.extras import need
 
 HERE = Path(__file__).resolve().parent
 TARGETS = {"Rasch": 10, "2PL": 5}
@@ -52,6 +52,7 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=1000)
     parser.add_argument("--tune", type=int, default=300)
     args = parser.parse_args()
+    need("nutpie", "bayes")  # imported before the clock starts, as it is for the peer
     data, agreed = pd.read_csv(args.data), True
     for model in args.models:
         seconds, x = ours(data, model, args)

@@ -9,9 +9,9 @@ import time
 
 import arviz as az
 import numpy as np
-import nutpie
+import nutpie  # type: ignore[import-untyped]
 import pandas as pd
-import pymc as pm
+import pymc as pm  # type: ignore[import-not-found]
 
 
 def build(y: np.ndarray, name: str) -> pm.Model:

@@ -184,7 +184,7 @@ def test_hci_matches_the_published_brms_fit(shared):
     hci, priors = shared("hci_long"), {"sd": "halfnormal(3)"}
     control = {"chains": 2}
     estimate = fitted("rating ~ 1 + (1 | item) + (1 | id)", hci, priors=priors, control=control)
-    at = np.searchsorted(np.unique(hci.item), [f"Item {k}" for k in (1, 2, 3, 20)])
+    at = pd.Index(hci.item.unique()).get_indexer([f"Item {k}" for k in (1, 2, 3, 20)])
     easiness = estimate.detail.x[..., :1] + estimate.detail.effects[..., at]
     assert easiness.mean((0, 1)) == pytest.approx([0.960, 1.257, 1.911, 1.080], abs=0.01)
     assert easiness[..., 0].std() == pytest.approx(0.096, abs=0.01)

@@ -54,9 +54,10 @@ def fit(compiled: Compiled, progress: Progress) -> Estimate:
             continue
         return replace(estimate, notes=(*estimate.notes, *signs))
     raise GlmmirtError(
-        f"method='bayes' needs persons on a lattice: a random term for them, at most {LATTICE_DIMS} "
-        "dimensions (2 beside random items), and no continuous covariate that varies within "
-        "persons. Use method='mml', which with priors= gives the posterior mode."
+        "method='bayes' needs persons on a lattice: a random term for them, at most "
+        f"{LATTICE_DIMS} dimensions (2 beside random items), and rows that share cells, which a "
+        "continuous covariate that varies within persons may prevent. "
+        "Use method='mml', which with priors= gives the posterior mode."
     )
 
 

@@ -84,7 +84,8 @@ class Coordinates:
     """The map from w to x. Ranges that depend on the others are left to `allows`."""
 
     def __init__(self, ranges: Iterable[Range], size: int) -> None:
-        span, chosen = Span(size), []
+        span = Span(size)
+        chosen: list[Range] = []
         self._others: list[Range] = []
         for own in _merged(ranges):
             (chosen if span.adds(own.form) else self._others).append(own)

@@ -156,7 +156,7 @@ class JointPrior:
     def __call__(self, x: Array) -> tuple[float, Array]:
         """The log density, up to a constant, and its gradient."""
         gradient = -self.precision * x
-        value = gradient @ x / 2
+        value = float(gradient @ x) / 2
         if self._shares.size:
             own, gradient[self._shares] = beta(x[self._shares], *self._shapes)
             value += own.sum()
@@ -171,7 +171,7 @@ class JointPrior:
 
 def _cosine_powers(compiled: Compiled) -> dict[int, float]:
     """Under LKJ the angles are independent, each with a power of its cosine as its density."""
-    powers = {}
+    powers: dict[int, float] = {}
     for *_, block in compiled.design.blocks:
         columns = np.tril_indices(block.dims, -1)[1]
         own = 2 * LKJ + block.dims - 3 - columns
