@@ -152,12 +152,13 @@ def identified(
     single = request.irt and observed.weights is None and not design.family.counts
     holds = identify(design, parameters, observed, strict=single)
 
-    if single and not priors:
+    sampled = request.method == "bayes"  # every parameter then has a prior
+    if single and not (priors or sampled):
         require_enough_patterns(design, parameters)
 
     # A prior keeps estimates finite, so there is then nothing to set aside.
     informed = any(parameters.kinds[k] == "base" for key in priors for k in names[key].parameters)
-    separation = None if informed else find_separation(design, parameters, observed)
+    separation = None if informed or sampled else find_separation(design, parameters, observed)
     fitted, lost = observed, []
     if separation is not None:
         if separation.rows.all():

@@ -23,8 +23,8 @@ from glmmirt.results.solution import Solution
 def warnings_of(solution: Solution) -> Iterator[str]:
     """The findings that put the numbers themselves in doubt."""
     estimate = solution.estimate
-    if not estimate.converged and solution.compiled.request.method == "bayes":
-        yield "The chains have not mixed: an R-hat is 1.01 or more. Take more draws, in control=."
+    if not estimate.converged and solution.posterior is not None:
+        yield estimate.findings[0]  # the sampler's, which names the worst R-hat
     elif not estimate.converged:
         yield (
             f"The fit did not converge: about {estimate.decrement / 2:.2g} of log-likelihood is "
@@ -52,7 +52,7 @@ def findings(solution: Solution) -> tuple[str, ...]:
         _linkage,
     )
     general = tuple(text for check in checks for text in check(solution))
-    return general + solution.estimate.findings
+    return tuple(dict.fromkeys(general + solution.estimate.findings))
 
 
 def identification(solution: Solution) -> list[str]:

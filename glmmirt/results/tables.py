@@ -18,7 +18,7 @@ COEFFICIENTS = ("threshold", "base", "slope", "trait", "lower", "upper")
 KINDS = {"base": "fixed", "trait": "regression"}
 STATUS = {
     **dict.fromkeys(("fixed", "model"), "fixed"),
-    **dict.fromkeys(("scale", "rotation", "covariance"), "held"),
+    **dict.fromkeys(("scale", "rotation", "covariance", "origin"), "held"),
     **dict.fromkeys(("equal", "sum"), "tied"),
 }
 
@@ -56,7 +56,7 @@ def _status(solution: Solution) -> Array:
     status = np.full(parameters.size, "free", object)
     for k, reason in parameters.held.items():
         status[k] = STATUS.get(reason, "free")
-    status[(status == "fixed") & parameters.varying] = "tied"
+    status[np.isin(status, ("fixed", "held")) & parameters.varying] = "tied"
     estimated = np.isin(status, ("free", "tied"))
     on_bound = reported.boundary | solution.depending_on(solution.estimate.bound)
     status[estimated & reported.undefined] = "unidentified"

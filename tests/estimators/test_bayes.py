@@ -204,3 +204,15 @@ def test_hci_matches_the_published_brms_fit(shared):
 def test_refusals(data, formula, arguments, message):
     with pytest.raises(gi.GlmmirtError, match=message):
         fitted(formula, data, **arguments)
+
+
+def test_the_default_prior_keeps_a_constant_item_finite(data):
+    easy = data.assign(y=data["y"].where(data["item"] != "p", 1))
+    b = gi.irt(BINARY, easy, method="bayes", control={"draws": 500}).item_params()["b"]
+    assert -15 < b["p"] < -4
+
+
+def test_chains_that_disagree_are_reported_once(data):
+    with pytest.warns(gi.GlmmirtWarning, match="chains disagree"):
+        fit = gi.irt(BINARY, data, method="bayes", control={**SHORT, "chains": 4})
+    assert sum("R-hat" in text for text in fit.diagnostics) == 1

@@ -206,3 +206,9 @@ def test_data_without_a_maximum():
     y[:75, :3] = y[75:, 3:] = np.nan
     with pytest.raises(gi.GlmmirtError, match="q3"):
         cml(long(y))
+
+
+def test_the_origin_is_marked_in_the_table():
+    fit = gi.irt("resp ~ 0 + item + (1 | id)", gi.to_long(gi.datasets.lsat7()), method="cml")
+    assert (fit.tidy()["status"] == "tied").sum() == 1
+    assert fit.update(control={"origin": "first"}).tidy().loc["itemQ1", "status"] == "held"

@@ -69,8 +69,6 @@ def _require_posterior(compiled: Compiled) -> None:
         )
     if not compiled.parameters.free.size:
         raise GlmmirtError("Every parameter is fixed, so there is no posterior. Use method='mml'.")
-    if compiled.separation is not None:
-        raise GlmmirtError("Some responses are predicted perfectly. Give their effects priors=.")
 
 
 def _grid_error(target: Target, objective: Objective, refinement: int, z: Array) -> float:
@@ -98,9 +96,8 @@ def _sampled(
     mode = target.point(0 * target.centre)
     trial = np.random.default_rng(0).standard_normal((CHECKED // 4, target.centre.size))
     started, progress.stage = time.perf_counter(), "sampling: "
-    skewed = (
-        objective.compiled.design.family.asymptotes
-    )  # steep slopes are then likelier than normal
+    # With asymptotes, steep slopes are likelier than the normal approximation says.
+    skewed = objective.compiled.design.family.asymptotes
     for refinement in range(skewed, REFINEMENTS):
         objective, last = planned(objective, *mode, refinement), refinement == REFINEMENTS - 1
         if last or _grid_error(target, objective, refinement, trial) < GRID_ERROR / 3:
