@@ -204,6 +204,8 @@ class Fit(
         names = [field.name for field in fields(Request) if field.name not in ("irt", "formula")]
         require_among(changes, names, "argument")
         request = compiled.request if formula is None else _with_formula(compiled, formula)
+        if changes.get("method", request.method) != request.method:
+            changes.setdefault("control", None)  # the old estimator's settings
         request = replace(request, **changes)
         return run(request, compiled.design.sample.table.frame if data is None else data)
 

@@ -216,3 +216,17 @@ def test_chains_that_disagree_are_reported_once(data):
     with pytest.warns(gi.GlmmirtWarning, match="chains disagree"):
         fit = gi.irt(BINARY, data, method="bayes", control={**SHORT, "chains": 4})
     assert sum("R-hat" in text for text in fit.diagnostics) == 1
+
+
+def test_with_much_data_an_ordinal_regression_is_normal_about_the_maximum():
+    rng = np.random.default_rng(2)
+    person, item = np.divmod(np.arange(4000 * ITEMS), ITEMS)
+    theta = rng.normal(size=4000)[person] + 0.5 * (person % 2)
+    latent = (1 + 0.2 * item) * theta + rng.logistic(size=item.size)
+    columns = {"id": person, "item": item, "x": person % 2, "grade": np.digitize(latent, [-1, 1])}
+    fit = gi.irt(ORDINAL + " + x", pd.DataFrame(columns), "GRM")
+    sampled = fit.update(method="bayes", control={"chains": 2}).tidy()
+    free = fit.tidy().query("status == 'free'")
+    sampled = sampled.loc[free.index]
+    assert ((sampled["estimate"] - free["estimate"]).abs() < 0.2 * free["se"]).all()
+    assert sampled["se"].to_numpy() == pytest.approx(free["se"].to_numpy(), rel=0.1)

@@ -209,3 +209,10 @@ def test_a_model_with_nothing_free_prints_nothing(capfd):
     fixed = {"a": 1, "b": 0, "sd(id)": 1, "theta~(Intercept)": 0}
     gi.irt("resp ~ 0 + item + (1 | id)", gi.to_long(gi.datasets.lsat7()), "2PL", fixed=fixed)
     assert capfd.readouterr() == ("", "")
+
+
+def test_another_method_drops_the_controls():
+    data = gi.to_long(gi.datasets.lsat7())
+    fit = gi.irt("resp ~ 0 + item + (1 | id)", data, method="em", control={"quadrature": 3})
+    assert fit.update(method="em").loglik == fit.loglik
+    assert fit.update(method="mml").loglik == pytest.approx(-2664.901, abs=1e-3)

@@ -178,3 +178,25 @@ def test_all_items_anchored():
     found = estimate(y := responses(), fixed={f"b[q{k:02}]": b[k] for k in range(8)})
     expected = special.expit(found.abilities[0][:, None] - b).sum(1)
     assert expected == pytest.approx(np.clip(y.sum(1), 0.3, 7.7), abs=1e-5)
+
+
+@pytest.mark.parametrize("model", ["GPCM", "GRM"])
+def test_ordinal_slopes_are_stationary_in_a_plain_likelihood(model):
+    rng = np.random.default_rng(0)
+    latent = rng.normal(size=(300, 1)) + rng.normal(size=30) / 2 + rng.logistic(size=(300, 30))
+    y = np.digitize(latent, [-0.7, 0.7])
+    found = fit(y.astype(float), model)
+    items, theta = found.item_params(), found.scores(method="ML")["theta"].to_numpy()
+    kept = np.isfinite(theta)
+
+    def by_item(a):
+        z = a[:, None] * (theta[kept, None, None] - items[["b1", "b2"]].to_numpy())
+        if model == "GPCM":
+            p = special.softmax(np.insert(z.cumsum(-1), 0, 0, axis=-1), axis=-1)
+        else:
+            p = -np.diff(special.expit(z), prepend=1, append=0)
+        return np.log(np.take_along_axis(p, y[kept, :, None], -1)[..., 0]).sum(0)
+
+    a = items["a"].to_numpy()
+    assert by_item(a).sum() == pytest.approx(found.loglik, abs=1e-6)
+    assert (by_item(a + 1e-5) - by_item(a - 1e-5)) / 2e-5 == pytest.approx(0, abs=1e-3)

@@ -138,7 +138,7 @@ def _sampled(
         nodes=objective.integrator.describe(),
         error=change,
         converged=converged,
-        title="Markov chain Monte Carlo (NUTS)",
+        title="NUTS sampling",
         notes=tuple(f"Prior: {line}" for line in draws.priors),
         findings=tuple(findings),
         detail=draws,
