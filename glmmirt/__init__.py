@@ -7,6 +7,7 @@ from glmmirt.analysis.comparison import compare
 from glmmirt.analysis.dif import dif
 from glmmirt.api import glmer, irt
 from glmmirt.data import datasets
+from glmmirt.data.files import read
 from glmmirt.data.reshape import to_long, to_wide
 from glmmirt.data.trees import to_tree
 from glmmirt.errors import FormulaError, GlmmirtError, GlmmirtWarning
@@ -29,6 +30,7 @@ __all__ = [
     "glmer",
     "irt",
     "pool",
+    "read",
     "simulate",
     "to_long",
     "to_tree",

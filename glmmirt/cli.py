@@ -15,7 +15,7 @@ from typing import Any
 import pandas as pd
 
 from glmmirt.api import glmer, irt
-from glmmirt.data.frames import as_frame
+from glmmirt.data.files import read
 from glmmirt.data.reshape import to_long
 from glmmirt.errors import GlmmirtError, GlmmirtWarning
 from glmmirt.formula.model import read_model
@@ -50,6 +50,14 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "success": {"metavar": "VALUE", "help": "the response that counts as 1"},
     "categories": {"metavar": "VALUE", "nargs": "+", "help": "ordinal responses, lowest first"},
 }
+# Passed on to `read`.
+READING: dict[str, dict[str, Any]] = {
+    "sep": {"metavar": "CHAR", "help": "between fields (default: the header's , or ; or tab)"},
+    "decimal": {"choices": [".", ","], "metavar": "MARK", "help": ". or , where 1,234 is in doubt"},
+    "encoding": {"help": "such as cp1252 or utf-16 (default: UTF-8)"},
+    "skip": {"type": int, "default": 0, "metavar": "N", "help": "rows above the column names"},
+    "sheet": {"help": "the name of the workbook's sheet"},
+}
 # A spreadsheet computes a cell that begins with one of these.
 _FORMULA_START = r"^(?=\s*[=+\-@]|[\t\r])(?![+-]?\d+(?:\.\d+)?$)"
 
@@ -65,9 +73,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"glmmirt {version('glmmirt')}")
     commands = parser.add_subparsers(dest="command", required=True)
-    about = "fit a model to a CSV file and print its summary"
+    about = "fit a model to a data file and print its summary"
     fit = commands.add_parser("fit", help=about, description=about, **layout)
-    fit.add_argument("file", type=Path, help="a CSV file with a row for each response")
+    fit.add_argument("file", type=Path, help="CSV, TSV, xlsx, Parquet, SPSS or Stata")
     fit.add_argument("formula", nargs="?", help=f"with --wide, by default {WIDE_FORMULA}")
     fit.add_argument(
         "--wide",
@@ -78,7 +86,7 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument("--glmer", action="store_true", help="fit as lme4's glmer does")
     fit.add_argument("--items", type=Path, metavar="CSV", help="write the item parameters here")
     fit.add_argument("--scores", type=Path, metavar="CSV", help="write the EAP scores here")
-    for name, settings in OPTIONS.items():
+    for name, settings in (OPTIONS | READING).items():
         fit.add_argument(f"--{name.replace('_', '-')}", **settings)
     return parser
 
@@ -126,7 +134,8 @@ def _fit(arguments: argparse.Namespace) -> Fit:
     as_lme4 = arguments.glmer or "nAGQ" in options
     if as_lme4 and options.keys() & {"model", "method"}:
         raise GlmmirtError("--model and --method cannot go with --glmer or --nAGQ.")
-    formula, data = arguments.formula, arguments.file
+    formula = arguments.formula
+    data = read(arguments.file, **{name: getattr(arguments, name) for name in READING})
     if arguments.wide:
         formula = formula or WIDE_FORMULA
         if options.pop("item", None):
@@ -137,9 +146,9 @@ def _fit(arguments: argparse.Namespace) -> Fit:
     return glmer(formula, data, **options) if as_lme4 else irt(formula, data, **options)
 
 
-def _stacked(path: Path, formula: str, options: dict[str, Any]) -> pd.DataFrame:
+def _stacked(wide: pd.DataFrame, formula: str, options: dict[str, Any]) -> pd.DataFrame:
     """A wide file in long form, with the columns that the model uses kept as covariates."""
-    wide, person = as_frame(path), options.pop("person", None)
+    person = options.pop("person", None)
     used = {column for node in read_model(formula).variables for column in node.columns}
     used |= {"id", person, *(value for key, value in options.items() if key.endswith("_weights"))}
     long = to_long(wide, [name for name in wide if name not in used], id=person)

@@ -10,12 +10,14 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterable
+from io import BytesIO, TextIOWrapper
 from itertools import islice
-from pathlib import Path
+from statistics import multimode
 
 import numpy as np
 import pandas as pd
 
+from glmmirt.data.decimal_commas import with_decimal_commas
 from glmmirt.errors import GlmmirtError, listing
 
 _MISSING = ("", "NA", "NaN", "nan")
@@ -25,38 +27,41 @@ _DECIMAL = re.compile(r"\s*[-+]?\d*\.\d+([eE][-+]?\d+)?\s*")
 _ZERO_PADDED = re.compile(r"\n *0\d")
 
 
-def read_csv(path: Path) -> pd.DataFrame:
-    """Read a comma-separated UTF-8 file with a header row.
+def parse_csv(
+    content: bytes, source: str, sep: str | None, decimal: str | None, skip: int
+) -> pd.DataFrame:
+    """Parse delimited UTF-8 text with a header row.
 
     Only empty cells, ``NA`` and ``NaN`` are missing. A column stays text if it has zero-padded
     numbers, or whole numbers that its numeric type could not hold exactly.
     """
-    try:
-        rows = _preview(path)
-        text_columns = _without_decimals(rows) if _has_fragile_numbers(path) else []
-        with warnings.catch_warnings():
-            # A surplus field would be dropped with only a warning.
-            warnings.simplefilter("error", pd.errors.ParserWarning)
-            # Chunks of a column that differ in type are reconciled below.
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+    if decimal not in (None, ".", ","):
+        raise GlmmirtError(f"decimal is '.' or ',', not {decimal!r}.")
+    sep, rows = _preview(content, source, sep, skip)
+    text_columns = _without_decimals(rows) if _has_fragile_numbers(content, sep) else []
+    with warnings.catch_warnings():
+        # A surplus field would be dropped with only a warning.
+        warnings.simplefilter("error", pd.errors.ParserWarning)
+        # Chunks of a column that differ in type are reconciled below.
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        try:
             frame = pd.read_csv(
-                path,
-                dtype=dict.fromkeys(text_columns, object) or None,
+                BytesIO(content),
+                sep=sep,
+                skiprows=skip,
+                dtype=object if decimal == "," else dict.fromkeys(text_columns, object) or None,
                 na_values=_MISSING,
                 keep_default_na=False,
                 index_col=False,
-                compression=None,
             )
-    except FileNotFoundError:
-        raise GlmmirtError(f"The file '{path}' does not exist.") from None
-    except UnicodeDecodeError as error:
-        raise GlmmirtError(f"The file '{path}' is not UTF-8 text. Save it as CSV UTF-8.") from error
-    except pd.errors.ParserWarning as error:
-        raise GlmmirtError(f"The file '{path}' has more fields than column names.") from error
-    except (OSError, csv.Error, pd.errors.ParserError, pd.errors.EmptyDataError) as error:
-        raise GlmmirtError(f"The file '{path}' cannot be read: {str(error).strip()}") from error
+        except pd.errors.ParserWarning as error:
+            raise GlmmirtError(f"{source} has more fields than column names.") from error
+    if decimal != ".":
+        frame = with_decimal_commas(frame, source, sep, stated=decimal == ",")
     columns = {
-        name: _typed(column) if column.dtype == object else column for name, column in frame.items()
+        name.strip(): _typed(column) if column.dtype == object else column
+        for name, column in frame.items()
+        if not (name.startswith("Unnamed: ") and column.isna().all())  # a trailing separator
     }
     return pd.DataFrame(columns, copy=False)
 
@@ -68,27 +73,49 @@ def require_distinct_names(names: Iterable[Hashable], source: str) -> None:
         raise GlmmirtError(f"{source} has duplicate column names: {listing(repeated)}.")
 
 
-def _preview(path: Path) -> list[list[str]]:
-    """The first rows, after a check of the header, where pandas would rename duplicates."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        filled = (row for row in csv.reader(file) if len(row) > 1 or "".join(row).strip())
-        rows = list(islice(filled, _PREVIEW_ROWS))
-    if len(rows) < 2:
-        raise GlmmirtError(f"The file '{path}' is empty: it needs a header and a row of data.")
-    header = rows[0]
-    if len(header) == 1 and re.search("[;\t]", header[0]):
-        raise GlmmirtError(f"The file '{path}' has semicolons or tabs where commas are expected.")
-    require_distinct_names(filter(None, header), f"The file '{path}'")
-    return rows
+def _preview(
+    content: bytes, source: str, sep: str | None, skip: int
+) -> tuple[str, list[list[str]]]:
+    """The separator and the first rows, after a check of the header."""
+
+    def split(mark: str) -> dict[int, list[str]]:
+        lines = TextIOWrapper(BytesIO(content), "utf-8-sig", newline="")
+        rows = islice(enumerate(csv.reader(lines, delimiter=mark)), skip, None)
+        filled = ((k, row) for k, row in rows if len(row) > 1 or "".join(row).strip())
+        return dict(islice(filled, _PREVIEW_ROWS))
+
+    def usual_width(mark: str) -> int:
+        return max(multimode(map(len, tried[mark].values())), default=0)
+
+    tried = {mark: split(mark) for mark in ([sep] if sep else ",;\t")}
+    if len(next(iter(tried.values()))) < 2:
+        raise GlmmirtError(f"{source} is empty: it needs a header and a row of data.")
+    # Decimal commas split the rows too, but not the header.
+    sep = max(tried, key=lambda mark: (len(next(iter(tried[mark].values()))), usual_width(mark)))
+    named = {k: sum(map(bool, row)) for k, row in tried[sep].items()}
+    if next(iter(named.values())) < 2 and (
+        below := [k for k, count in named.items() if count > 1 and not _has_number(tried[sep][k])]
+    ):
+        raise GlmmirtError(
+            f"{source} seems to have a title above its column names. Remove it, or give read() "
+            f"or the command line a skip of {below[0]}."
+        )
+    rows = list(tried[sep].values())
+    require_distinct_names(filter(None, map(str.strip, rows[0])), source)
+    return sep, rows
 
 
-def _has_fragile_numbers(path: Path) -> bool:
+def _has_number(row: list[str]) -> bool:
+    return any(cell.strip().isdigit() for cell in row)
+
+
+def _has_fragile_numbers(raw: bytes, sep: str) -> bool:
     """Whether a cell may start with a padding zero or with 16 digits, the length of 2^53."""
-    content = np.fromfile(path, np.uint8)
+    content = np.frombuffer(raw, np.uint8)
     for start in range(0, content.size, _SCAN_BYTES):
         block = content[start : start + _SCAN_BYTES + 16]
         # Commas, quotes, signs and white space all come before the full stop in ASCII.
-        boundary = block < ord(".")
+        boundary = (block < ord(".")) | (block == sep.encode()[-1])
         digits = (block >= ord("0")) & (block <= ord("9"))
         if np.any(boundary[:-2] & (block[1:-1] == ord("0")) & digits[2:]):
             return True

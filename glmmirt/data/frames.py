@@ -1,13 +1,13 @@
 """Turn whatever was passed as ``data`` into a pandas frame."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmmirt.data.csv_files import read_csv, require_distinct_names
+from glmmirt.data.csv_files import require_distinct_names
+from glmmirt.data.files import read
 from glmmirt.errors import GlmmirtError
 
 
@@ -40,7 +40,7 @@ def as_frame(data: Any) -> pd.DataFrame:
         require_distinct_names(data.columns, "The data")
         return data
     if isinstance(data, str | os.PathLike):
-        return read_csv(Path(data).expanduser())
+        return read(data)
     kind = type(data).__name__
     if type(data).__module__.startswith("polars."):
         if kind == "DataFrame":
@@ -48,7 +48,7 @@ def as_frame(data: Any) -> pd.DataFrame:
         if kind == "LazyFrame":
             raise GlmmirtError("The data is a Polars LazyFrame. Call .collect() on it first.")
     raise GlmmirtError(
-        f"The data must be a pandas or Polars DataFrame or the path of a CSV file, not {kind}."
+        f"The data must be a pandas or Polars DataFrame or the path of a file, not {kind}."
     )
 
 

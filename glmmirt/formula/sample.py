@@ -18,6 +18,7 @@ from glmmirt.arrays import Array, combine, determines, representatives
 from glmmirt.data.labels import label, sort_levels
 from glmmirt.data.table import Column, Table
 from glmmirt.errors import GlmmirtError, listing
+from glmmirt.formula.doubts import refuse_spoilt_numbers, refuse_times
 from glmmirt.formula.expressions import evaluate
 from glmmirt.formula.syntax import Node
 from glmmirt.limits import MAX_MAGNITUDE
@@ -174,7 +175,9 @@ class Sample:
                 return Values(codes, len(known.levels))
             return Values(codes, 1, np.zeros((1, len(known.suffixes))))
         if node.kind == "name" and node.value not in self.vocabulary.factors:
-            _refuse_times(node, self.column(node.value))
+            refuse_times(node, self.column(node.value))
+            if node not in variables:
+                refuse_spoilt_numbers(node, self.column(node.value))
         result, index = self.evaluate(node)
         if node not in variables:
             variables[node] = _describe(result)
@@ -267,17 +270,6 @@ def _describe(result: pd.Series | pd.DataFrame) -> Variable:
         used = result.cat.categories[np.unique(result.cat.codes)]
         return Variable(tuple(used), ordered=bool(result.cat.ordered))
     return Variable(("FALSE", "TRUE"), logical=True) if result.dtype == bool else Variable()
-
-
-def _refuse_times(node: Node, column: Column) -> None:
-    """R counts dates in days or seconds, by their class. Neither that nor a factor is guessed."""
-    values = column.values
-    timed = values.dtype.kind in "Mm" or values.inferred_type in ("date", "datetime", "timedelta")
-    if timed and not column.categorical:
-        raise node.error(
-            "This holds dates or times. Make it a number in the unit you want or, for one effect "
-            f"each, write factor({node.text})."
-        )
 
 
 def _as_factor(

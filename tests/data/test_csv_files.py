@@ -88,7 +88,6 @@ def test_byte_order_mark_blank_lines_and_unnamed_columns(read):
         ("id,resp\n", "is empty"),
         ("id,x,x\n1,2,3\n", "duplicate column names: x"),
         ("id,name\n1,Müller\n".encode("cp1252"), "not UTF-8"),
-        ("id;resp\n1;0\n", "semicolons"),
         ("id,resp\n1,0,5\n2,1,5\n", "more fields"),
         ("id,resp\n1,0\n2,1,5\n", "line 3"),
         ('id,resp\n1,"0\n', "cannot be read"),

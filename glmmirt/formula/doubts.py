@@ -1,0 +1,40 @@
+"""Columns that could be numbers or factors, where a guess would give a plausible wrong fit."""
+
+from __future__ import annotations
+
+import pandas as pd
+
+from glmmirt.data.table import Column
+from glmmirt.errors import listing
+from glmmirt.formula.syntax import Node
+
+_PLAIN = r"\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\s*"
+# As people and spreadsheets write numbers: other minus signs, brackets, commas, a unit's sign.
+_LOOSE = "\\s*[-+(\u2212$€£]?\\d[\\d.,\uff0e ]*[-)%€]?\\s*"
+_FEW = 8  # whole numbers, which beside a word such as "other" are more likely codes
+
+
+def refuse_times(node: Node, column: Column) -> None:
+    """R counts dates in days or seconds, by their class. Neither that nor a factor is guessed."""
+    values = column.values
+    timed = values.dtype.kind in "Mm" or values.inferred_type in ("date", "datetime", "timedelta")
+    if timed and not column.categorical:
+        raise node.error(
+            "This holds dates or times. Make it a number in the unit you want or, for one effect "
+            f"each, write factor({node.text})."
+        )
+
+
+def refuse_spoilt_numbers(node: Node, column: Column) -> None:
+    """One cell such as "n/a" makes a covariate text, and each of its values would get an effect."""
+    if column.categorical or column.values.dtype.kind in "iufb":
+        return
+    text = pd.Series(list(map(str, column.values)), dtype=object)
+    plain = text.str.fullmatch(_PLAIN)
+    numbers = text[plain | text.str.fullmatch(_LOOSE)]
+    measured = len(numbers) > _FEW or numbers.str.contains(r"\d[.,]\d").any()
+    if measured and 2 * len(numbers) > len(text) and not plain.all():
+        raise node.error(
+            f"This looks like numbers, but has {listing(text[~plain])}. Correct or empty those "
+            f"cells or, for one effect each, write factor({node.text})."
+        )
