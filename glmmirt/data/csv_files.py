@@ -49,6 +49,7 @@ def parse_csv(
                 BytesIO(content),
                 sep=sep,
                 skiprows=skip,
+                skipinitialspace=True,
                 dtype=object if decimal == "," else dict.fromkeys(text_columns, object) or None,
                 na_values=_MISSING,
                 keep_default_na=False,

@@ -177,7 +177,7 @@ class Sample:
         if node.kind == "name" and node.value not in self.vocabulary.factors:
             refuse_times(node, self.column(node.value))
             if node not in variables:
-                refuse_spoilt_numbers(node, self.column(node.value))
+                refuse_spoilt_numbers(node, self.table[node.value])  # dropped rows too
         result, index = self.evaluate(node)
         if node not in variables:
             variables[node] = _describe(result)

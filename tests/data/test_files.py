@@ -107,8 +107,8 @@ def test_the_command_line_shares_the_reader(tmp_path, capsys):
 
 
 def test_spaced_names_and_a_trailing_separator(tmp_path):
-    (path := tmp_path / "d.csv").write_text(" id , y,\n1,0,\n2,1,\n")
-    assert gi.read(path).to_dict("list") == {"id": [1, 2], "y": [0, 1]}
+    (path := tmp_path / "d.csv").write_text(" id , y,\n1, a,\n2,a,\n")
+    assert gi.read(path).to_dict("list") == {"id": [1, 2], "y": ["a", "a"]}
 
 
 @pytest.mark.parametrize("cell", ["n/a", "#DIV/0!", "\u22120.5", "(0.5)", "about 3"])
@@ -117,6 +117,13 @@ def test_a_stray_cell_does_not_make_a_covariate_a_factor(cell):
     data["x"] = data["x"].astype(str).where(data["id"] != 2, cell)
     with pytest.raises(gi.FormulaError, match=r"looks like numbers.*factor\(x\)"):
         gi.irt("resp ~ 0 + item + x + (1 | id)", data)
+
+
+def test_a_row_of_units_does_not_either(tmp_path):
+    text = gi.datasets.simulated_exam(40, 4).to_csv(index=False, lineterminator="\n")
+    (path := tmp_path / "d.csv").write_text(text.replace("\n", "\n,,,kg\n", 1))
+    with pytest.raises(gi.FormulaError, match="looks like numbers, but has kg"):
+        gi.irt("resp ~ 0 + item + x + (1 | id)", path)
 
 
 def test_a_few_codes_and_a_word_are_a_factor():
