@@ -81,7 +81,8 @@ def _preview(
 
     def split(mark: str) -> dict[int, list[str]]:
         lines = TextIOWrapper(BytesIO(content), "utf-8-sig", newline="")
-        rows = islice(enumerate(csv.reader(lines, delimiter=mark)), skip, None)
+        reader = csv.reader(lines, delimiter=mark, skipinitialspace=True)  # as in `parse_csv`
+        rows = islice(enumerate(reader), skip, None)
         filled = ((k, row) for k, row in rows if len(row) > 1 or "".join(row).strip())
         return dict(islice(filled, _PREVIEW_ROWS))
 

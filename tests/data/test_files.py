@@ -130,3 +130,8 @@ def test_a_few_codes_and_a_word_are_a_factor():
     data = gi.datasets.simulated_exam(60, 4)
     data["kids"] = (data["id"] % 3).astype(str).replace("2", "more")
     assert gi.irt("resp ~ 0 + item + kids + (1 | id)", data).df == 7
+
+
+def test_padded_ids_under_a_spaced_name_stay_apart(tmp_path):
+    (path := tmp_path / "d.csv").write_text("y, id\n1, 007\n0, 7\n")
+    assert gi.read(path)["id"].tolist() == ["007", "7"]
