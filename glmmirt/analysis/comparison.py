@@ -36,14 +36,16 @@ class Comparison:
     constants: pd.DataFrame
     how: str
 
+    @property
+    def _parameters(self) -> list[str]:
+        return [name for name in self.table.columns.unique(0) if not name.endswith("_se")]
+
     def __repr__(self) -> str:
-        shown = [name for name in self.table.columns.unique(0) if not name.endswith("_se")]
-        return f"{self.table[shown].round(3)}\n{self.how}\n{self.constants.round(3)}"
+        return f"{self.table[self._parameters].round(3)}\n{self.how}\n{self.constants.round(3)}"
 
     def plot(self, parameter: str = "b", *, ax: Any = None) -> Any:
         """One parameter by item and fit, with 95% intervals where a fit has errors."""
-        names = [name for name in self.table.columns.unique(0) if not name.endswith("_se")]
-        require_among([parameter], names, "parameter")
+        require_among([parameter], self._parameters, "parameter")
         values, errors = (self.table[name] for name in (parameter, f"{parameter}_se"))
         series = {str(fit): (values[fit].to_numpy(), errors[fit].to_numpy()) for fit in values}
         return side_by_side(ax, list(map(str, values.index)), series, parameter)
