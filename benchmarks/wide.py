@@ -1,11 +1,11 @@
-"""Time each public function on awkward data, at one size and at a tenth of the persons.
+"""Time each public function on awkward data: at one size, at a tenth of the persons, and in peers.
 
-All data have text ids and shuffled rows. Each case runs in a process of its own. A task that takes
-over 15 times as long on ten times the persons is marked, unless it is too quick to judge.
+Each size of each case runs in a process of its own.
 """
 
 import argparse
 import io
+import json
 import multiprocessing
 import signal
 import subprocess
@@ -14,67 +14,24 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from timing import environment
+from wide_cases import CASES, Case, simulated
 
 import glmmirt as gi
 
-ITEMS = "resp ~ 0 + item + (1|id)"
+HERE = Path(__file__).parent
 GROWTH, QUICK = 15, 0.25
+PATIENCE = 2  # a peer is cut off at this many times glmmirt's seconds
 NEEDED = ("fit", "save")  # by the later tasks
+COLD = ("report", "glmmirt fit", "glmmirt score")  # which a warm-up would not help
 
-
-@dataclass(frozen=True)
-class Case:
-    """A shape of data, and a model for it."""
-
-    persons: int
-    items: int
-    formula: str = ITEMS
-    model: str | None = "2PL"
-    missing: float = 0.0
-    traits: int = 1
-
-
-CASES = {
-    "30% missing": Case(20_000, 40, missing=0.3),
-    "graded": Case(20_000, 20, model="GRM"),
-    "3,000 items": Case(200, 3000, model="Rasch"),
-    "a million persons": Case(1_000_000, 10),
-    "covariate within": Case(10_000, 20, "resp ~ 0 + item + time + (1|id)"),
-    "five traits": Case(5000, 30, "resp ~ 0 + item + (0 + dim|id)", None, traits=5),
-    "200 groups": Case(20_000, 20, "resp ~ 0 + item + group + (1|id)"),
-}
-
-
-def simulated(case: Case, persons: int, seed: int) -> pd.DataFrame:
-    rng = np.random.default_rng(seed)
-    person, item = np.divmod(np.arange(persons * case.items), case.items)
-    theta = 0.7 * (rng.normal(size=(persons, 1)) + rng.normal(size=(persons, case.traits)))
-    a = (
-        rng.lognormal(0.2, 0.25, case.items)
-        if case.model in ("2PL", "GRM")
-        else np.ones(case.items)
-    )
-    clock = rng.normal(size=item.size)
-    eta = a[item] * theta[person, item % case.traits] + rng.normal(0, 0.7, case.items)[item]
-    cuts = [-1.5, -0.5, 0.5, 1.5] if case.model == "GRM" else [0]
-    columns = {
-        "id": pd.Index([f"pupil-{k}" for k in range(persons)])[person],
-        "item": pd.Index([f"q{k}" for k in range(case.items)])[item],
-        "resp": np.digitize(eta + 0.1 * clock + rng.logistic(size=eta.size), cuts),
-        "sex": pd.Index(["F", "M"])[person % 2],
-        "time": clock,
-        "dim": pd.Index(list("ABCDE"))[item % case.traits],
-        "group": pd.Index([f"g{k}" for k in range(200)])[person // 2 % 200],
-    }
-    used = [name for name in columns if name in case.formula or name == "sex"]
-    data = pd.DataFrame({name: columns[name] for name in used})
-    return data.sample(frac=1 - case.missing, random_state=seed, ignore_index=True)
+Seconds = dict[str, float]  # NaN for a task that is refused, and infinite for one that is cut off
 
 
 def drawn(axes: Any) -> None:
@@ -94,13 +51,15 @@ def tasks(case: Case, data: pd.DataFrame, folder: Path) -> dict[str, Callable[[]
     data.to_csv(csv, index=False)
     model = ["--model", case.model] if case.model else []
     trait: dict[str, Any] = {"trait": "theta[dimA]"} if case.traits > 1 else {}
+
     return {
         "fit": lambda: fits.append(gi.irt(case.formula, data, case.model)),
         "summary": lambda: str(fits[0].summary()),
         "scores": lambda: fits[0].scores(),
         "WLE, new data": lambda: fits[0].scores(data, "WLE"),
-        "predict": lambda: fits[0].predict(data),
         "ranef": lambda: fits[0].ranef(cond_sd=True),
+        "predict": lambda: fits[0].predict(type="response"),
+        "predict, new data": lambda: fits[0].predict(data),
         "residuals": lambda: fits[0].residuals(),
         "simulate": lambda: fits[0].simulate(seed=1),
         "plausible values": lambda: fits[0].plausible_values(seed=1),
@@ -125,62 +84,100 @@ def out_of_time(*_: object) -> None:
     raise TimeoutError
 
 
-def measured(
-    case: Case, persons: int, names: list[str] | None, options: argparse.Namespace
-) -> dict[str, float]:
-    """Seconds for each task: NaN if the model refuses it, and infinite if it is cut off."""
-    warnings.simplefilter("ignore", gi.GlmmirtWarning)
+def timed(work: dict[str, Callable[[], Any]], names: list[str], budget: int) -> Seconds:
     signal.signal(signal.SIGALRM, out_of_time)
-    drawn(gi.irt(ITEMS, gi.datasets.simulated_exam(200, 10), "2PL").plot.wright())
     seconds = {}
-    with tempfile.TemporaryDirectory() as folder:
-        data = simulated(case, persons, options.seed)
-        for name, task in tasks(case, data, Path(folder)).items():
-            if name not in NEEDED and names is not None and name not in names:
-                continue
-            start = time.perf_counter()
-            signal.alarm(options.budget * (name not in NEEDED))
-            try:
-                task()
-                seconds[name] = time.perf_counter() - start
-            except gi.GlmmirtError:
-                seconds[name] = np.nan
-            except TimeoutError:
-                seconds[name] = np.inf
-            signal.alarm(0)
+    for name in (name for name in work if name in (*NEEDED, *names)):
+        start = time.perf_counter()
+        signal.alarm(budget * (name not in NEEDED))
+        try:
+            work[name]()
+            seconds[name] = time.perf_counter() - start
+        except gi.GlmmirtError:
+            seconds[name] = np.nan
+        except TimeoutError:
+            seconds[name] = np.inf
+        signal.alarm(0)
     return seconds
 
 
-def cell(small: float, large: float, budget: int) -> str:
+def measured(case: Case, names: list[str], folder: Path, options: argparse.Namespace) -> Seconds:
+    """glmmirt's times, after a warm-up. Leaves the data and the fit in the folder."""
+    warnings.simplefilter("ignore", gi.GlmmirtWarning)
+    tiny = Case(200, 8)
+    warm = tasks(tiny, simulated(tiny, 0), folder)
+    names = names or list(warm)
+    timed(warm, [name for name in names if name not in COLD], options.budget)
+    return timed(tasks(case, simulated(case, options.seed), folder), names, options.budget)
+
+
+def of_peers(case: Case, ours: Seconds, folder: Path, options: argparse.Namespace) -> pd.DataFrame:
+    """Tasks x peers. They are given wide data, and do not pay for the reshaping."""
+    gi.to_wide(gi.read(folder / "data.csv")).to_csv(folder / "wide.csv", index=False)
+    gi.load(folder / "fit.json").item_params("slope-intercept").to_csv(folder / "items.csv")
+    budgets = {k: PATIENCE * min(v, options.budget) + 0.1 for k, v in ours.items() if v > 0}
+    (folder / "job.json").write_text(
+        json.dumps({"model": case.model or "Rasch", "budgets": budgets})
+    )
+    programs = {
+        "PyPI mirt": [options.peer_python, HERE / "wide_mirt.py"],
+        "R": [options.rscript, HERE / "wide.R"],
+    }
+    found: dict[str, Seconds] = {}
+    for peer in (own for own in options.peers if own in case.peers):
+        output = subprocess.check_output([*programs[peer], folder], env=environment())
+        for name, own in json.loads(output.splitlines()[-1]).items():
+            found[name] = {task: np.inf if v is None else v for task, v in own.items()}
+    return pd.DataFrame(found)
+
+
+def cell(large: float, small: float, peer: float, budget: int) -> str:
     if not np.isfinite(large):
         return "-" if np.isnan(large) else f"over {budget}"
-    steep = large > QUICK and large > GROWTH * small
-    return f"{large:.2f}" + (f" (x{large / small:.0f}!)" if steep else "")
+    marks = [f"x{large / small:.0f}!"] if large > max(QUICK, GROWTH * small) else []
+    if peer < PATIENCE * large:
+        marks.append(f"{peer / large:.1f}" + "!" * (peer < large))
+    return (
+        f"{large:.2f}" + "*" * (peer >= PATIENCE * large) + f" ({', '.join(marks)})" * bool(marks)
+    )
+
+
+def column(case: Case, options: argparse.Namespace) -> dict[str, str]:
+    spawn = multiprocessing.get_context("spawn")
+    with spawn.Pool(1, maxtasksperchild=1) as pool, tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        large = pool.apply(measured, (case, options.tasks, folder, options))
+        peers = of_peers(case, large, folder, options) if options.peers else pd.DataFrame()
+        judged = ["fit", *(task for task in large if QUICK < large[task] < np.inf)]
+        tenth = replace(case, persons=case.persons // 10)
+        small = pool.apply(measured, (tenth, judged, folder, options))
+    table = pd.DataFrame({"glmmirt": large, "a tenth": small}).join(peers)
+    print(table.round(3).to_string(na_rep=""), file=sys.stderr)
+    fastest = peers.min(axis=1).reindex(table.index)
+    return {
+        k: cell(large[k], small.get(k, np.inf), float(fastest[k]), options.budget) for k in large
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--tasks", nargs="+")
-    parser.add_argument("--budget", type=int, default=10, help="seconds for one task")
+    parser.add_argument("--budget", type=int, default=20, help="seconds for one task")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--peers", nargs="+", choices=["PyPI mirt", "R"], default=[])
+    parser.add_argument("--rscript", default="Rscript")
+    parser.add_argument("--peer-python", default=sys.executable)
     options, table = parser.parse_args(), {}
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for name in options.only:
-            case = CASES[name]
-            large = pool.apply(measured, (case, case.persons, options.tasks, options))
-            judged = [task for task in large if QUICK < large[task] < np.inf]
-            small = pool.apply(measured, (case, case.persons // 10, judged, options))
-            table[name] = {
-                task: cell(small.get(task, np.nan), large[task], options.budget) for task in large
-            }
-            print(name, table[name], file=sys.stderr)
+    for name in options.only:
+        print(f"\n{name}", file=sys.stderr)
+        table[name] = column(CASES[name], options)
     print("| Task |", " | ".join(table), "|\n|---" + "|---:" * len(table) + "|")
     for task, row in pd.DataFrame(table).iterrows():
         print(f"| {task} |", " | ".join(row), "|")
     start = time.perf_counter()
-    command("--version")
-    print(f"\nglmmirt --version: {time.perf_counter() - start:.2f} s")
+    subprocess.run([sys.executable, "-c", "from glmmirt import irt"], check=True)
+    print(f"\nStarting Python and importing irt: {time.perf_counter() - start:.2f} s")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +16,7 @@ Matrix: TypeAlias = Any  # dense or scipy.sparse, used through the operators tha
 
 # Above this share of non-zeros BLAS on the dense matrix beats a sparse-sparse product.
 DENSE_SHARE = 0.06
+BLOCK = 65_536  # numbers at a time, so that temporaries stay in the cache
 SMALL = 50_000  # entries, below which a dense matrix costs less than making a sparse one
 
 
@@ -48,6 +49,13 @@ def representatives(index: Array, count: int) -> Array:
     return first
 
 
+def inverse(order: Array) -> Array:
+    """The place of each position in a permutation."""
+    places = np.empty_like(order)
+    places[order] = np.arange(order.size)
+    return places
+
+
 def determines(index: Array, first: Array, other: Array) -> bool:
     """Whether `other` is constant within each value of `index`, whose first rows are `first`."""
     head = slice(0, 2000)  # a "no" is nearly always seen at once
@@ -72,6 +80,11 @@ def indicator(index: Array, count: int, values: Array | None = None) -> Matrix:
     """The sparse matrix whose row r holds `values[r]`, or 1, in column `index[r]`."""
     data = np.ones(index.size) if values is None else values
     return sparse.csr_array((data, index, np.arange(index.size + 1)), shape=(index.size, count))
+
+
+def grouped(index: Array, count: int) -> Array:
+    """The positions that sort `index`, ties in their order. It counts, and so takes linear time."""
+    return indicator(index, count, np.ones(index.size, bool)).tocsc().indices
 
 
 def dense(matrix: Matrix) -> Array:
@@ -100,14 +113,14 @@ def inverse_from_root(root: Array) -> Array:
     if not root.size:  # LAPACK prints a complaint
         return root
     lower = linalg.lapack.dpotri(root, lower=True)[0]
-    inverse = np.add(lower, lower.T, order="C")
-    np.fill_diagonal(inverse, np.diag(lower))
-    return inverse
+    whole = np.add(lower, lower.T, order="C")
+    np.fill_diagonal(whole, np.diag(lower))
+    return whole
 
 
 def summed(values: Array, row: Array, column: Array, shape: tuple[int, int]) -> Matrix:
     """A matrix from entries that may repeat: dense if it is small or about full, else sparse."""
-    if shape[0] * shape[1] > max(3 * SMALL, 4 * values.size):
+    if shape[0] * shape[1] > max(3 * SMALL, 6 * values.size):
         return sparse.csr_array((values, (row, column)), shape)
     return np.bincount(row * shape[1] + column, values, shape[0] * shape[1]).reshape(shape)
 
@@ -116,6 +129,16 @@ def row_blocks(rows: int, width: int, entries: int = 2_000_000) -> list[slice]:
     """Slices of rows such that a dense block of this width holds about `entries` numbers."""
     step = max(1, entries // max(width, 1))
     return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
+
+
+def by_rows(work: Callable[[slice], Array], rows: int, width: int = 1) -> Array:
+    """`work` on blocks of rows that stay in the cache, joined along the last axis."""
+    first, *rest = row_blocks(rows, width, BLOCK) or [slice(0, 0)]
+    part = work(first)
+    found = np.empty((*part.shape[:-1], rows), part.dtype)
+    found[..., first] = part
+    list(in_parallel(lambda own: np.copyto(found[..., own], work(own)), rest))
+    return found
 
 
 def cross(left: Matrix, right: Matrix) -> Array:

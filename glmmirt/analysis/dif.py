@@ -17,7 +17,7 @@ from glmmirt.analysis.dif_model import DifModel, dif_model
 from glmmirt.analysis.dif_statistics import Result, Statistics
 from glmmirt.analysis.mantel_haenszel import Matching, Strata, ets_class
 from glmmirt.arguments import choice
-from glmmirt.arrays import Array
+from glmmirt.arrays import Array, grouped
 from glmmirt.data.labels import label
 from glmmirt.distributed.cluster import is_dask, mapped
 from glmmirt.errors import GlmmirtError, listing, require_among
@@ -245,7 +245,7 @@ def _matched(model: DifModel, anchor: Array, chosen: Array) -> pd.DataFrame:
     focal, sizes = range(1, len(model.groups)), ("smd", "ets_delta", "ets_class")
     columns = ["mh_chi2", "mh_p", *(key for g in focal for key in _named(sizes, model, g))]
     trials = compiled.observed.weights is not None and (compiled.observed.weights != 1).any()
-    order = np.argsort(model.row_item.astype(np.min_scalar_type(anchor.size)), kind="stable")
+    order = grouped(model.row_item, anchor.size)
     by_item = np.split(order, np.cumsum(np.bincount(model.row_item))[:-1])
     repeated = any(np.bincount(person[rows]).max() > 1 for rows in by_item)
     if trials or repeated or compiled.request.sampling_weights:

@@ -61,7 +61,7 @@ class Effects:
         root = vectors * np.sqrt(np.maximum(values, 0))
         if dims > 2:
             root = root @ np.linalg.svd(pair.slopes.T @ root)[2][:2].T
-        reference, focal = pair.family.moments(pair.channels(mean[:, None] + root @ self.z))[0]
+        reference, focal = pair.family.mean(pair.channels(mean[:, None] + root @ self.z))
         gap = focal - reference
         return [a[1] - a[0], b[1] - b[0], gap @ self.w, np.abs(gap) @ self.w]
 

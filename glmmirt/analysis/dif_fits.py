@@ -21,6 +21,7 @@ from glmmirt.likelihood.information import has_louis
 from glmmirt.likelihood.lattice import Lattice
 from glmmirt.progress import Progress
 from glmmirt.results.solution import Solution
+from glmmirt.threads import all_cores
 
 SETTLED = 1e-7  # a decrement, and so about the error of a likelihood-ratio statistic
 
@@ -53,8 +54,19 @@ class Maximum:
         scores = self.objective.unit_scores(self.at.x)
         return scores - scores.mean(0)
 
-    def nuisance(self, tested: Array) -> Array:
-        """The inverse information of the open parameters but those `tested`; 0 elsewhere."""
+    def regression(self, tested: Array) -> Array:
+        """I_nn^-1 I_nt for the open parameters n but those `tested`, with 0 in the other rows."""
+        if (self.open & tested).any():
+            return self._inverse(tested) @ self.information[:, tested]
+        return self._of_shut[:, np.cumsum(~self.open)[tested] - 1]
+
+    @cached_property
+    def _of_shut(self) -> Array:
+        """That of all the shut parameters, in one product."""
+        with all_cores(self.open.size**3):
+            return self._inverse(~self.open) @ self.information[:, ~self.open]
+
+    def _inverse(self, tested: Array) -> Array:
         others = self.open & ~self.bound & ~tested
         if (key := others.tobytes()) not in self._inverses:
             self._inverses = {key: invert(Metric(self.information), self.metric, others)[0]}

@@ -19,7 +19,8 @@ from glmmirt.arrays import Array
 from glmmirt.data.labels import label
 from glmmirt.data.table import Column, Table
 from glmmirt.errors import GlmmirtError, listing
-from glmmirt.formula.compiler import Compiled, identified
+from glmmirt.formula.alike import COPIES, alike_persons
+from glmmirt.formula.compiler import Compiled, compile_model, identified
 from glmmirt.formula.design import Design
 from glmmirt.formula.model import name
 from glmmirt.formula.parameters import CONSTANT, Parameters
@@ -28,6 +29,7 @@ from glmmirt.formula.syntax import Node, parse_expression
 from glmmirt.formula.terms import Terms
 from glmmirt.results.item_table import FittedItems
 from glmmirt.results.solution import Solution
+from glmmirt.results.solving import own_rows
 
 GROUP = name("(group)")
 
@@ -61,13 +63,16 @@ def indicator(group: int, use: str = "dif") -> Node:
 
 def dif_model(solution: Solution, group: str, reference: Any) -> DifModel:
     """Compile the model on the fit's rows whose group is known."""
-    old, request = solution.compiled.design, solution.compiled.request
+    if not isinstance(group, str):
+        raise GlmmirtError("group must be the name of a column of the fit's data.")
+    compiled = _pooled(solution.compiled, group)
+    old, request = compiled.design, compiled.request
     item, person = old.roles.item, old.roles.person
-    if person is None or not solution.compiled.dimensions.all:
+    if person is None or not compiled.dimensions.all:
         raise GlmmirtError("DIF needs a trait: a random term for persons, such as (1 | id).")
     if item is None:
         raise GlmmirtError("DIF needs to know the items. Fit the model with item=.")
-    sample, keep, groups = _grouped(solution.compiled, group, reference)
+    sample, keep, groups = _grouped(compiled, group, reference)
     factor = item if sample.variable(item).levels else parse_expression(f"factor({item.text})")
     levels = sample.variable(factor).levels or ()
     fitted = FittedItems(solution)
@@ -77,15 +82,15 @@ def dif_model(solution: Solution, group: str, reference: Any) -> DifModel:
     position = {label(own): j for j, own in enumerate(fitted.names)}
     of_level = np.array([position[level] for level in levels])
     loads = fitted.measurement()[0].slopes != 0
-    loads |= any(hold.reason == "rotation" for hold in solution.compiled.holds)  # arbitrary zeros
-    sloped = _own_slopes(solution.compiled, list(position), loads)
+    loads |= any(hold.reason == "rotation" for hold in compiled.holds)  # arbitrary zeros
+    sloped = _own_slopes(compiled, list(position), loads)
 
     focal, model = range(1, len(groups)), old.model
     terms = [(factor, indicator(g), *t) for t in [(), *((t,) for t in sloped)] for g in focal]
-    base = _by_group(model.base, solution.compiled, group, focal)
-    traits = tuple((n, _by_group(t, solution.compiled, group, focal)) for n, t in model.traits)
+    base = _by_group(model.base, compiled, group, focal)
+    traits = tuple((n, _by_group(t, compiled, group, focal)) for n, t in model.traits)
     model = replace(model, base=replace(base, terms=(*base.terms, *terms)), traits=traits)
-    observed = solution.compiled.observed.take(keep)
+    observed = compiled.observed.take(keep)
     link = old.family.link
     design = Design(model, old.roles, old.response, link, sample, observed, request.density)
 
@@ -119,13 +124,22 @@ def dif_model(solution: Solution, group: str, reference: Any) -> DifModel:
     )
 
 
+def _pooled(compiled: Compiled, group: str) -> Compiled:
+    """The model on one person for each set of alike ones in a group, if that spares much."""
+    sample = compiled.design.sample
+    codes = sample.table[group].codes[slice(None) if sample.rows is None else sample.rows]
+    if (alike := alike_persons(compiled, codes, compiled.observed.y)) is None:
+        return compiled
+    changes, frame = own_rows(compiled, alike[0])
+    request = replace(compiled.request, person_weights=COPIES, **changes)
+    return compile_model(request, frame.assign(**{COPIES: alike[1]}))
+
+
 def _grouped(compiled: Compiled, group: str, reference: Any) -> tuple[Sample, Array, list[str]]:
     """The sample with columns for the groups, which of the fit's rows it has, and the groups."""
     old, roles = compiled.design.sample, compiled.design.roles
     assert roles.item is not None
     assert roles.person is not None
-    if not isinstance(group, str):
-        raise GlmmirtError("group must be the name of a column of the fit's data.")
     source = old.table[group]
     rows = np.arange(old.size) if old.rows is None else old.rows
     if not old.units(roles.person).determines(source.codes[rows]):

@@ -52,8 +52,7 @@ class Statistics:
 
     def _directions(self, maximum: Maximum, tested: Array) -> tuple[Array, Array]:
         """How all parameters move with each tested one, as columns, and S."""
-        information = maximum.information[:, tested]
-        moves = -maximum.nuisance(tested) @ information
+        information, moves = maximum.information[:, tested], -maximum.regression(tested)
         moves[tested] = np.eye(tested.sum())
         return moves, moves.T @ information
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -43,13 +44,18 @@ def sort_levels(labels: Iterable[str]) -> list[str]:
     >>> sort_levels(["B", "a10", "b", "a2", "A1"])
     ['A1', 'a10', 'a2', 'b', 'B']
     """
+    labels = list(labels)
+    return [labels[k] for k in collated(labels)]
 
-    def key(text: str) -> tuple[str, ...]:
-        folded = unicodedata.normalize("NFD", text.casefold())
-        accented = folded if folded.isascii() else folded.translate(_SECONDARY)
-        return folded.translate(_PRIMARY), accented, text.swapcase(), text
 
-    return sorted(labels, key=key)
+def collated(labels: Sequence[str]) -> list[int]:
+    """The positions of the labels in that order."""
+    folded = [unicodedata.normalize("NFD", text.casefold()) for text in labels]
+    keys: list[Any] = [text.translate(_PRIMARY) for text in folded]
+    if len(set(keys)) < len(keys):  # seldom among ids, which may be a million
+        accents = (text.translate(_SECONDARY) for text in folded)
+        keys = list(zip(keys, accents, map(str.swapcase, labels), labels, strict=True))
+    return sorted(range(len(keys)), key=keys.__getitem__)
 
 
 def format_number(number: float, digits: int = 15) -> str:

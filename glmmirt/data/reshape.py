@@ -13,6 +13,7 @@ from glmmirt.data.item_tables import answers_to, join_items, read_key
 from glmmirt.data.labels import label
 from glmmirt.data.wide_doubts import refuse_other_columns, refuse_summary_rows
 from glmmirt.errors import GlmmirtError, listing, require_among
+from glmmirt.threads import in_parallel
 
 
 def to_long(
@@ -148,13 +149,14 @@ def to_wide(
         raise GlmmirtError("id, item and resp must name three different columns.")
     require_complete(long[id])
     require_complete(long[item])
-    person, ids = pd.factorize(long[id])
-    column, items = pd.factorize(long[item], sort=long[item].dtype == "category")
-
+    (person, ids), (column, items) = in_parallel(
+        lambda name: pd.factorize(long[name], sort=name == item and long[item].dtype == "category"),
+        [id, item],
+    )
     source_row = np.full((len(items), len(ids)), -1)
     source_row[column, person] = np.arange(len(long))
-    overwritten = np.flatnonzero(source_row[column, person] != np.arange(len(long)))
-    if overwritten.size:
+    if np.count_nonzero(source_row >= 0) < len(long):
+        overwritten = np.flatnonzero(source_row[column, person] != np.arange(len(long)))
         first = overwritten[0]
         raise GlmmirtError(
             f"A wide table has one cell for each person and item, but {overwritten.size} row(s) "

@@ -93,6 +93,8 @@ def _of_items(compiled: Compiled, estimate: Estimate) -> Objective:
 
 def conditional_modes(compiled: Compiled, estimate: Estimate) -> Effects:
     """Each effect's mode. Persons' are given the items', where those were integrated outside."""
+    if len(compiled.design.blocks) == 1:  # the units are independent, so alike ones can be pooled
+        return joint_modes(compiled, estimate.x, replace(Data.of(compiled), pool=True))
     first, outer = _conditional(_of_items(compiled, estimate), estimate.x), estimate.path.outer
     if not outer:
         return first

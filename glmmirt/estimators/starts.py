@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import linalg, sparse, special
+from scipy import sparse, special
+from scipy.sparse.linalg import spsolve
 
-from glmmirt.arrays import Array, Matrix, gram, scale_rows
+from glmmirt.arrays import Array, Matrix, scale_rows
 from glmmirt.estimators.closed_forms import statistics
-from glmmirt.estimators.optimizer import square_root
 from glmmirt.families.links import LINKS
 from glmmirt.formula.compiler import Compiled
 from glmmirt.formula.identify import is_discrete
@@ -104,9 +104,9 @@ def least_squares(columns: Matrix, wanted: Array, weights: Array) -> Array:
     found, used = np.zeros(columns.shape[1]), np.unique(columns.indices[columns.data != 0])
     if used.size:
         weighted = scale_rows(columns[:, used], np.sqrt(weights))
-        normal = gram(weighted)
-        root = square_root(normal + 1e-9 * np.diag(np.diag(normal)))
-        found[used] = linalg.cho_solve((root, True), weighted.T @ (wanted * np.sqrt(weights)))
+        normal = sparse.csc_array(weighted.T @ weighted)
+        normal.setdiag(normal.diagonal() * (1 + 1e-9))
+        found[used] = spsolve(normal, weighted.T @ (wanted * np.sqrt(weights)))
     return found
 
 

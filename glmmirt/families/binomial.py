@@ -77,7 +77,7 @@ class Asymptotic(Point):
     weight_is_observed = False
 
     def __init__(self, y: Array, link: Link, lower: Array, upper: Array) -> None:
-        cdf, sf, pdf = link.cdf, np.exp(link.log_sf), np.exp(link.log_pdf)
+        (sf, cdf), pdf = link.tails, link.pdf
         span = upper - lower
         self.y = y
         self.p = np.maximum(lower + span * cdf, SMALLEST)

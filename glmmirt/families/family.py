@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
+from scipy import special
 
 from glmmirt.arrays import Array
 from glmmirt.families.binomial import Asymptotic, Binomial, Logistic
+from glmmirt.families.curves import OF_KIND, Curves, of_points
 from glmmirt.families.links import LINKS, Logit
 from glmmirt.families.ordinal import ABSENT, Adjacent, Cumulative
 from glmmirt.families.point import Channels, Point
@@ -17,6 +20,7 @@ from glmmirt.families.poisson import Poisson
 __all__ = ["ABSENT", "ORDINAL", "Family"]
 
 ORDINAL = ("cumulative", "adjacent")
+TINY = 1e-300
 
 
 @dataclass(frozen=True)
@@ -81,35 +85,61 @@ class Family:
         """The distribution at each possible response, 0 first. Not for counts."""
         return [self.at(np.array(float(k)), x) for k in range(max(self.thresholds, 1) + 1)]
 
+    def curves(self, x: Channels) -> Curves:
+        """The probabilities of all responses. Not for counts."""
+        if len(self.kinds) > 1 or self.asymptotes:
+            return of_points(self.categories(x))
+        return OF_KIND[self.kinds[0]](x, LINKS[self.link])
+
     def probabilities(self, x: Channels) -> Array:
         """P(Y = k), with k on a new first axis. Not for counts."""
-        return np.exp([point.log_prob for point in self.categories(x)])
+        return self.curves(x).p
 
-    def moments(self, x: Channels) -> tuple[Array, Array]:
-        """The mean and variance of one response."""
+    def mean(self, x: Channels) -> Array:
+        """The expected response."""
         if self.counts:
-            return np.exp(x[0]), np.exp(x[0])
+            return np.exp(x[0])
+        if self.logistic:
+            return special.expit(x[0])
         p = self.probabilities(x)
-        k = np.arange(len(p)).reshape(-1, *[1] * (p.ndim - 1))
-        mean = (p * k).sum(0)
-        return mean, (p * (k - mean) ** 2).sum(0)
+        return np.tensordot(np.arange(float(len(p))), p, 1)
+
+    def moments(self, x: Channels) -> tuple[Array, Array, Array]:
+        """The mean of one response, its variance and its fourth central moment."""
+        if self.counts:
+            return (mean := np.exp(x[0])), mean, mean + 3 * mean**2
+        p = self.probabilities(x)
+        if len(p) == 2:
+            return p[1], (variance := p[0] * p[1]), variance * (1 - 3 * variance)
+        k = np.arange(float(len(p)))
+        mean = np.tensordot(k, p, 1)
+        squares = np.subtract.outer(k, mean) ** 2
+        p = p * squares
+        return mean, p.sum(0), np.einsum("k...,k...->...", p, squares)
 
     def information(self, x: Channels) -> Array:
         """The Fisher information about eta in one response."""
         if self.counts:
             return np.exp(x[0])
         if self.logistic:
-            return np.exp(Logit(x[0]).log_pdf)
-        return np.sum([np.exp(k.log_prob) * k.score(0) ** 2 for k in self.categories(x)], axis=0)
+            return Logit(x[0]).pdf
+        p, slopes = self.curves(x)
+        return ((slope := slopes()) / np.maximum(p, TINY) * slope).sum(0)
 
     def draw(self, x: Channels, rng: np.random.Generator, trials: Array | None = None) -> Array:
         """Random responses: a count, a category, or the successes among `trials`."""
         if self.counts:
             return rng.poisson(np.exp(x[0]))
-        p = self.probabilities(x)
         if trials is not None:
-            return rng.binomial(trials.astype(np.int64), p[1])
-        return (rng.random(p.shape[1:]) >= p.cumsum(0)[:-1]).sum(0)
+            return rng.binomial(trials.astype(np.int64), self.mean(x))
+        return self.quantile(x, rng.random(np.broadcast(*x).shape))
+
+    def quantile(self, x: Channels, share: Array) -> Array:
+        """The category at which the distribution function passes `share`. Not for counts."""
+        found = np.zeros(share.shape, np.intp)
+        for below in accumulate(self.probabilities(x)[:-1]):
+            found += share >= below
+        return found
 
 
 class _Mixed(Point):

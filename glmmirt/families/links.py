@@ -31,6 +31,16 @@ class Link:
         """F itself."""
         return np.exp(self.log_cdf)
 
+    @property
+    def tails(self) -> Array:
+        """S above F, on a new first axis."""
+        return np.exp([self.log_sf, self.log_cdf])
+
+    @property
+    def pdf(self) -> Array:
+        """f itself."""
+        return np.exp(self.log_pdf)
+
     @staticmethod
     def quantile(p: Array) -> Array:
         """The inverse of F."""
@@ -45,6 +55,19 @@ class Logit(Link):
     @property
     def cdf(self) -> Array:
         return 1 / (1 + np.exp(np.minimum(-self.x, 700)))
+
+    @cached_property
+    def tails(self) -> Array:
+        odds = np.empty((2, *self.x.shape))
+        with np.errstate(over="ignore", divide="ignore"):  # infinite odds give 0 and 1 exactly
+            np.exp(self.x, out=odds[0, ...])
+            np.divide(1, odds[0], out=odds[1, ...])
+        odds += 1
+        return np.divide(1, odds, out=odds)
+
+    @property
+    def pdf(self) -> Array:
+        return self.tails[0] * self.tails[1]
 
     @cached_property
     def log_cdf(self) -> Array:  # type: ignore[override]
@@ -64,7 +87,7 @@ class Logit(Link):
 
     @property
     def bend(self) -> Array:  # type: ignore[override]
-        return -2 * np.exp(self.log_pdf)
+        return -2 * self.pdf
 
 
 class Probit(Link):

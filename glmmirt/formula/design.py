@@ -48,6 +48,12 @@ class Place(NamedTuple):
             return index
         return self.sample.positions(term.group, sample.labels(term.group))[index]
 
+    def form(self, term: RandomTerm, piece: Piece, own: Form, sample: Sample, rows: Array) -> Form:
+        """A form in a piece's columns as one in phi, through the effects of these rows' units."""
+        unit = self.units(term, sample, rows)[:, None]
+        first = self.start + np.maximum(unit, 0) * len(term.columns) + term.offsets[piece]
+        return Form(first + own.index, own.value * (unit >= 0))
+
 
 Outer = Mapping[RandomTerm, Place]  # terms whose effects are held among the coefficients
 
@@ -233,6 +239,13 @@ class Design:
         nodes += [node for own in self.offsets.values() for node in own if isinstance(node, Node)]
         return nodes + ([] if self.thresholds is None else self.thresholds.nodes)
 
+    def extra_nodes(self, outer: Outer) -> list[Node]:
+        """Variables that, with the units of the outer terms, settle the family's extras."""
+        skip = [p for t in self.terms if t.additive or t not in outer for p in t.pieces]
+        skip += [piece for piece in self.start if piece.target.kind not in ASYMPTOTES]
+        item = self.response.item if len(self.family.kinds) > 1 else None
+        return self.nodes(skip) + ([] if item is None else [item])
+
     def in_phi(
         self,
         columns: Callable[[Piece], Form | None],
@@ -251,10 +264,7 @@ class Design:
         for term, place in outer.items():
             for piece in term.pieces:
                 if (form := columns(piece)) is not None:
-                    unit = place.units(term, sample, rows)[:, None]
-                    first = place.start + np.maximum(unit, 0) * len(term.columns)
-                    first += term.offsets[piece]
-                    forms.append(Form(first + form.index, form.value * (unit >= 0)))
+                    forms.append(place.form(term, piece, form, sample, rows))
         return forms
 
     def form(

@@ -138,7 +138,7 @@ class Response:
                 f"{what} must be whole numbers from 0, but {(~good).sum():,} rows have "
                 f"{listing(map(label, np.unique(counts[~good])))}. {responses.MISSING_HINT}"
             )
-        return counts
+        return counts.round()
 
     def _two_columns(self, counts: Array, given: Array | None) -> Observed:
         if self.kinds != ("binomial",) or counts.shape[1] != 2:

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmmirt.arrays import Array, combine, determines, representatives
-from glmmirt.data.labels import label, sort_levels
+from glmmirt.arrays import Array, combine, determines, inverse, representatives
+from glmmirt.data.labels import collated, label, sort_levels
 from glmmirt.data.table import Column, Table
 from glmmirt.errors import GlmmirtError, listing
 from glmmirt.formula.doubts import refuse_spoilt_numbers, refuse_times
@@ -197,13 +197,16 @@ class Sample:
             raise node.error("This must be one number for each row.")
         return values.numbers[values.codes, 0]
 
+    def codes(self, nodes: Iterable[Node]) -> list[tuple[Array, int]]:
+        """Each variable's code in each row, and its number of codes."""
+        return [(values.codes, values.count) for values in map(self.values, nodes)]
+
     def cells(self, nodes: Iterable[Node]) -> Partition:
         """The distinct combinations of these variables."""
         nodes = list(dict.fromkeys(nodes))
         key = False, frozenset(nodes)
         if key not in self._partitions:
-            codes = [(v.codes, v.count) for v in map(self.values, nodes)]
-            self._partitions[key] = Partition(*combine(codes, self.size))
+            self._partitions[key] = Partition(*combine(self.codes(nodes), self.size))
         return self._partitions[key]
 
     def _keys(self, node: Node) -> Column:
@@ -263,10 +266,8 @@ class Sample:
             if column.values.dtype.kind in "iufb" and not column.categorical:
                 order = column.values.argsort()
             elif not column.categorical:
-                position = {label(v): k for k, v in enumerate(column.values.tolist())}
-                rank = {text: k for k, text in enumerate(sort_levels(position))}
-                order = np.argsort([rank[label(v)] for v in column.values.tolist()])
-            ranks.append(np.argsort(order)[column.codes[first]])
+                order = np.array(collated([label(v) for v in column.values.tolist()]))
+            ranks.append(inverse(order)[column.codes[first]])
         return np.lexsort(ranks[::-1])
 
 

@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg
 
-from glmmirt.arrays import Array, Matrix, dense, gram, scale_rows, sum_by, summed
+from glmmirt.arrays import Array, Matrix, dense, gram, grouped, scale_rows, sum_by, summed
 from glmmirt.families import Point
 from glmmirt.likelihood.factor import Factor, Pattern, covariance_matrix
 from glmmirt.likelihood.problem import Integrator, Problem
@@ -54,7 +54,7 @@ class Laplace(Integrator):
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.extras = problem, problem.live_extras
-        self.order = order = np.argsort(problem.nested[0].unit, kind="stable")
+        self.order = order = grouped(problem.nested[0].unit, problem.nested[0].count)
         self.y, self.cell = problem.y[order], problem.cell[order]
         nested = [replace(level, unit=level.unit[order]) for level in problem.nested]
         crossed = [replace(level, unit=level.unit[order]) for level in problem.crossed]
@@ -176,9 +176,17 @@ class Laplace(Integrator):
         return value, channels.pullback(phi, sum_by(self.cell, by_row, channels.shape[1]))
 
     def moments(self, phi: Array) -> tuple[Array, Matrix]:
-        """The effects' modes, and their covariances wherever two of them meet in a row."""
+        """The effects' modes, and their covariances wherever two of them meet in a row.
+
+        Units may have been pooled only if they are the one level.
+        """
         at, observed = self.mode(phi)
         factor, p = self.determinant(at, observed), self.pattern
+        if len(p.nested) == 1 and not p.outside:
+            own = slice(None) if self.problem.members is None else self.problem.members
+            u = at.u[p.path][:, own]
+            index = np.arange(u.size).reshape(u.shape)
+            return u.ravel(), covariance_matrix(index, factor.tree_inverse()[..., own], u.size)
         blocks = np.array([factor.selected(unit[:, None] + 0 * at.a) for unit in np.eye(len(at.a))])
         return at.u, covariance_matrix(p.effect, blocks, p.copies.size)
 

@@ -14,9 +14,9 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from glmmirt.arrays import Array, Matrix, combine, narrow, representatives, row_blocks
+from glmmirt.arrays import BLOCK, Array, Matrix, combine, narrow, representatives, row_blocks
 from glmmirt.likelihood.grid import Unsuitable
-from glmmirt.likelihood.pooling import BLOCK, Codes, alike, hashed, random_marks, score_marks
+from glmmirt.likelihood.pooling import Codes, alike, hashed, random_marks, score_marks
 from glmmirt.likelihood.problem import Level, Problem
 
 DENSE_RESPONSES = 0.1  # above this share of non-zeros BLAS beats the sparse product

@@ -9,13 +9,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
-from glmmirt.arrays import Array, combine, representatives, row_blocks
+from glmmirt.arrays import BLOCK, Array, combine, representatives, row_blocks
 from glmmirt.likelihood.problem import Level, Problem
+from glmmirt.threads import in_parallel
 
-BLOCK = 65_536  # rows at a time, so that temporaries stay in the cache
+MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio
 
 Codes = tuple[Array, int]
 
@@ -23,6 +25,18 @@ Codes = tuple[Array, int]
 def random_marks(size: int, seed: int = 0) -> Array:
     """Odd 64-bit numbers."""
     return np.random.default_rng(seed).integers(0, 2**64, size, np.uint64) | np.uint64(1)
+
+
+def mixed(*columns: Array) -> Array:
+    """A mark for each row of these columns of whole numbers, the same for equal rows."""
+    mark = np.ones(columns[0].size, np.uint64)
+    for column in columns:
+        mark += column.astype(np.int64, copy=False).view(np.uint64)
+        mark *= MIXER
+        mark ^= mark >> np.uint64(32)
+    mark *= MIXER
+    mark ^= mark >> np.uint64(29)
+    return mark
 
 
 def distinct(values: Array) -> Codes:
@@ -49,10 +63,16 @@ def score_marks(problem: Problem, y: Array) -> Array | None:
 
 def alike(level: Level, marks: Callable[[slice], Array]) -> Codes:
     """The units numbered by the sum of their rows' marks."""
-    sums = np.zeros(level.count, np.uint64)
-    for rows in row_blocks(level.unit.size, 1, BLOCK):
-        np.add.at(sums, level.unit[rows], marks(rows))
-    return distinct(sums)
+
+    def summed(blocks: list[slice]) -> Array:
+        sums = np.zeros(level.count, np.uint64)
+        for rows in blocks:
+            np.add.at(sums, level.unit[rows], marks(rows))
+        return sums
+
+    blocks = row_blocks(level.unit.size, 1, BLOCK)
+    halves = [blocks[::2], blocks[1::2]] if len(blocks) > 8 else [blocks]
+    return distinct(reduce(np.add, in_parallel(summed, halves)))
 
 
 def pooled(problem: Problem) -> Problem:
@@ -62,11 +82,10 @@ def pooled(problem: Problem) -> Problem:
         return problem
     places = [(problem.cell, problem.channels.shape[1]), *((k.unit, k.count) for k in crossed)]
     of_score = None if problem.family.thresholds else score_marks(problem, y)
-    places += [distinct(y)] if of_score is None else []
-    tables = [(codes, random_marks(count, 2 + k)) for k, (codes, count) in enumerate(places)]
+    places += [(y.astype(np.intp), int(y.max()) + 1)] if of_score is None else []
 
     def marks(rows: slice) -> Array:
-        mark = np.prod([table[codes[rows]] for codes, table in tables], axis=0)
+        mark = mixed(*(codes[rows] for codes, _ in places))
         if of_score is None:
             return mark
         return mark + y[rows].astype(np.uint64) * of_score[problem.cell[rows]]
@@ -78,11 +97,13 @@ def pooled(problem: Problem) -> Problem:
     if count > 0.8 * leaf.count:
         return problem
 
-    copies = np.ones(leaf.count) if leaf.copies is None else leaf.copies
     row, rows = combine([(unit := group[leaf.unit], count), *places], y.size)
-    first, weight = representatives(row, rows), np.bincount(group, copies)
-    total = np.bincount(row, copies[leaf.unit])
-    mean = y[first] if of_score is None else np.bincount(row, copies[leaf.unit] * y) / total
+    first, weight = representatives(row, rows), np.bincount(group, leaf.copies).astype(float)
+    each = None if leaf.copies is None else leaf.copies[leaf.unit]
+    total = np.bincount(row, each)
+    mean = (
+        y[first] if of_score is None else np.bincount(row, y if each is None else each * y) / total
+    )
 
     def kept(level: Level) -> Level:
         return replace(level, unit=level.unit[first])
@@ -95,4 +116,5 @@ def pooled(problem: Problem) -> Problem:
         cell=problem.cell[first],
         nested=nested,
         crossed=tuple(map(kept, crossed)),
+        members=group,
     )

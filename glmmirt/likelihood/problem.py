@@ -50,6 +50,7 @@ class Problem:
     moving: Array  # the coefficients in which derivatives are wanted
     nested: tuple[Level, ...]  # a chain, finest first
     crossed: tuple[Level, ...] = ()
+    members: Array | None = None  # after pooling: the leaf that stands for each former one
 
     @property
     def first_loading(self) -> int:

@@ -16,7 +16,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from glmmirt.arrays import Array, Matrix, renumber, row_blocks, summed
+from glmmirt.arrays import Array, Matrix, row_blocks
 from glmmirt.families import Family, Point
 from glmmirt.families.links import Logit
 from glmmirt.families.point import Channels
@@ -38,14 +38,8 @@ class Evidence:
     @classmethod
     def of(cls, items: Items, answers: Answers) -> Evidence:
         """Count the answers by outcome."""
-        width, y = int(answers.y.max(initial=0)) + 1, answers.y.astype(np.intp)
-        key = answers.item.astype(np.intp, copy=False) * width + y
-        outcome, count = renumber(key, items.offset.size * width)
-        keys = np.empty(count, np.intp)
-        keys[outcome] = key
-        shape = answers.n_items.size, count
-        counts = summed(np.ones(key.size), answers.person, outcome, shape)
-        return cls(items.take(keys // width), (keys % width).astype(float), counts)
+        item, y, counts = answers.tally
+        return cls(items.take(item), y, counts)
 
     def __len__(self) -> int:
         return int(self.counts.shape[0])

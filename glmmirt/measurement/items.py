@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmmirt.arrays import Array
+from glmmirt.arrays import Array, Matrix, renumber, summed
 from glmmirt.data.responses import Coding
 from glmmirt.families import ABSENT, Family
 from glmmirt.families.family import ORDINAL
+from glmmirt.likelihood.pooling import Codes, alike, mixed
+from glmmirt.likelihood.problem import Level
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,8 @@ class Items:
 
     def take(self, items: Array) -> Items:
         """Some of the items."""
-        return Items(self.family, self.offset[items], self.extras[:, items], self.slopes[:, items])
+        parts = (own.take(items, axis=-1) for own in (self.offset, self.extras, self.slopes))
+        return Items(self.family, *parts)
 
     @property
     def kinds(self) -> Array:
@@ -89,3 +93,29 @@ class Answers:
     item: Array
     y: Array
     n_items: Array  # of each person, with any answers that are left out for telling nothing
+
+    @cached_property
+    def tally(self) -> tuple[Array, Array, Matrix]:
+        """The item and the response of each outcome, and the counts of persons x outcomes."""
+        width = int(self.y.max(initial=0)) + 1
+        key = self.item.astype(np.intp, copy=False) * width + self.y.astype(np.intp)
+        outcome, count = renumber(key, int(key.max(initial=0)) + 1)
+        keys = np.empty(count, np.intp)
+        keys[outcome] = key
+        counts = summed(np.ones(key.size), self.person, outcome, (self.n_items.size, count))
+        return keys // width, (keys % width).astype(float), counts
+
+    @cached_property
+    def patterns(self) -> Codes:
+        """The persons, numbered alike where their answers are."""
+        persons = Level(self.person, self.n_items.size, 1)
+        return alike(persons, lambda rows: mixed(self.item[rows], self.y[rows]))
+
+    def of(self, persons: Array) -> Answers:
+        """Those of these persons, who are all different, numbered in this order."""
+        position = np.full(self.n_items.size, -1)
+        position[persons] = np.arange(persons.size)
+        rows = np.flatnonzero((position >= 0)[self.person])
+        return Answers(
+            position[self.person[rows]], self.item[rows], self.y[rows], self.n_items[persons]
+        )

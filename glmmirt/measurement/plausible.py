@@ -5,10 +5,12 @@
 v holds the effects of the clusters. A Gibbs sampler alternates two steps. Each z_p is proposed from
 a t distribution around its approximate posterior, and accepted by Metropolis and Hastings's rule.
 Then v given the abilities is normal, so a school's effect is drawn once for all its pupils.
+One normal trait without clusters needs no sampler, and is drawn by `line`.
 """
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,6 +19,8 @@ from scipy.sparse.linalg import splu
 
 from glmmirt.arrays import Array, Matrix, row_blocks
 from glmmirt.errors import GlmmirtError
+from glmmirt.likelihood.grid import Unsuitable
+from glmmirt.measurement import line
 from glmmirt.measurement.evidence import Evidence, Rows
 from glmmirt.measurement.interpolation import Interpolant
 from glmmirt.measurement.priors import Priors
@@ -50,15 +54,29 @@ def plausible_values(
 ) -> Array:
     """Draws x dimensions x persons."""
     sitting.require("A plausible value")
-    found = np.empty((count, sitting.dims, len(sitting.persons)))
     with one_core(), Progress(progress) as report:
-        chain = _Chain(sitting, clusters, rng)
-        for k in range(-1, count):  # the first round only forgets the start
-            for _ in range(chain.sweeps):
-                chain.sweep()
-                report(f"plausible value {max(k, 0) + 1} of {count}")
-            found[max(k, 0)] = chain.theta(chain.z)[chain.first].T
+        found = _draws(sitting, count, rng, clusters, report)
     found[..., sitting.population < 0] = np.nan
+    return found
+
+
+def _draws(
+    sitting: Sitting,
+    count: int,
+    rng: np.random.Generator,
+    clusters: Clusters | None,
+    report: Progress,
+) -> Array:
+    if clusters is None:
+        with suppress(Unsuitable):
+            return line.draws(sitting, count, rng)[:, None]
+    found = np.empty((count, sitting.dims, len(sitting.persons)))
+    chain = _Chain(sitting, clusters, rng)
+    for k in range(-1, count):  # the first round only forgets the start
+        for _ in range(chain.sweeps):
+            chain.sweep()
+            report(f"plausible value {max(k, 0) + 1} of {count}")
+        found[max(k, 0)] = chain.theta(chain.z)[chain.first].T
     return found
 
 

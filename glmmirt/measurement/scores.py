@@ -22,21 +22,21 @@ from glmmirt.arrays import Array, Matrix, combine, representatives
 from glmmirt.errors import GlmmirtError
 from glmmirt.estimators.paths import LATTICE_DIMS
 from glmmirt.likelihood.adaptive import Adaptive
-from glmmirt.likelihood.grid import Grid, Unsuitable, normalise, settled
+from glmmirt.likelihood.grid import Unsuitable, settled
 from glmmirt.likelihood.laplace import Laplace
 from glmmirt.likelihood.lattice import Lattice
 from glmmirt.likelihood.problem import Level, Prior, Problem
 from glmmirt.likelihood.quadratic import Form, Product, Quadratic
+from glmmirt.measurement import line
 from glmmirt.measurement.ascent import ascend
 from glmmirt.measurement.evidence import Evidence
-from glmmirt.measurement.priors import Priors, peak_information, steepness
+from glmmirt.measurement.priors import Priors
 from glmmirt.measurement.roots import Equation
 from glmmirt.measurement.shape import Shape
 from glmmirt.measurement.sitting import Sitting
 from glmmirt.threads import one_core
 
 METHODS = ("EAP", "MAP", "ML", "WLE")
-MOST_LINE_NODES = 3000
 ASCENT_ROWS = 200_000  # answers in a block of persons
 
 
@@ -68,11 +68,17 @@ def estimate(sitting: Sitting, method: str = "EAP") -> tuple[Array, Array]:
             )
     if sitting.answers.y.size:
         with one_core():
-            found = _means(sitting) if method == "EAP" else modes(sitting, method)
+            found = _remembered(sitting.pooled, method).take(sitting.alike, axis=-1)
     else:
         found = _prior_moments(sitting) * (1 if method in ("EAP", "MAP") else np.nan)
     found[..., sitting.population < 0] = np.nan
     return found[0], found[1]
+
+
+def _remembered(sitting: Sitting, method: str) -> Array:
+    if method not in sitting.scores:
+        sitting.scores[method] = _means(sitting) if method == "EAP" else modes(sitting, method)
+    return sitting.scores[method]
 
 
 def modes(sitting: Sitting, method: str) -> Array:
@@ -97,43 +103,9 @@ def _prior_moments(sitting: Sitting) -> Array:
 
 
 def _means(sitting: Sitting) -> Array:
-    if sitting.dims == 1 and sitting.shape.density is None and not sitting.items.family.counts:
-        with suppress(Unsuitable):
-            return _means_on_a_line(sitting)
+    with suppress(Unsuitable):
+        return line.moments(sitting)
     return _means_by_integrator(sitting)
-
-
-def _means_on_a_line(sitting: Sitting) -> Array:
-    """One normal trait, in a single pass: a bound on the information gives the nodes' spacing."""
-    evidence, priors = Evidence.of(sitting.items, sitting.answers), Priors.of(sitting)
-    if priors.singular:
-        raise Unsuitable
-    mean, precision = sitting.mean[0], priors.precision[:, 0, 0]
-    slope, unit = np.abs(evidence.items.slopes[0]), precision.max() ** -0.5
-    information = (evidence.counts @ (slope**2 * peak_information(evidence.items))).max()
-    steepest = steepness(evidence.items).max()
-    sharpness = np.array([max(np.sqrt(information + precision.max()), steepest)]) * unit
-    centre = mean.mean()
-
-    def moments(block: Evidence, rows: slice, widening: float = 1.0) -> Array:
-        sd = widening * precision.min() ** -0.5
-        z = unit * Grid.covering(sharpness, 1, (mean[None] - centre) / unit, sd / unit).z[0]
-        if z.size > MOST_LINE_NODES:
-            raise Unsuitable
-        joint, own = block.loglik(centre + z[None]), sitting.population[rows]
-        if mean.size == 1:
-            joint -= (precision * z * z / 2)[:, None]
-        else:
-            joint += (
-                np.c_[z, -z * z / 2] @ np.array([(mean - centre) * precision, precision])[:, own]
-            )
-        normalise(joint.T)
-        if joint[[0, -1]].max() > 1e-7:  # answers far from what the prior expects
-            return moments(block, rows, 1.5 * widening)
-        first, second = np.array([z, z * z]) @ joint
-        return np.array([[centre + first], [np.sqrt(np.maximum(second - first**2, 0))]])
-
-    return evidence.by_blocks(moments)
 
 
 def _means_by_integrator(sitting: Sitting) -> Array:

@@ -8,15 +8,18 @@ it, as under DIF. Persons with the same prior make a population.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmmirt.arrays import Array
+from glmmirt.arrays import Array, combine, representatives
 from glmmirt.errors import GlmmirtError
 from glmmirt.measurement.items import Answers, Items, Labels
 from glmmirt.measurement.shape import Shape
+
+FEW_PERSONS = 1000  # with fewer, pooling them costs more than it saves
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,36 @@ class Sitting:
         weight = self.weight
         return weight * weight.sum() / (weight @ weight) if self.sampled else weight
 
+    @cached_property
+    def scores(self) -> dict[str, Array]:
+        """By method, those found so far: checks, plots and reports ask for the same ones."""
+        return {}
+
+    @cached_property
+    def alike(self) -> Array:
+        """Each person's place in `pooled`."""
+        everyone, lengths = len(self.persons), self.answers.n_items
+        if everyone >= FEW_PERSONS:
+            others = [(own, int(own.max()) + 1) for own in (self.population + 1, lengths)]
+            index, count = combine([self.answers.patterns, *others], everyone)
+            if count < everyone / 2:
+                return index
+        return np.arange(everyone)
+
+    @property
+    def pooled(self) -> Sitting:
+        """The sitting in which one person stands for all with the same answers and prior."""
+        return self._fewer or self
+
+    @cached_property
+    def _fewer(self) -> Sitting | None:
+        if (count := int(self.alike.max(initial=-1)) + 1) == len(self.persons):
+            return None
+        first = representatives(self.alike, count)
+        own = {"persons": self.persons[first], "population": self.population[first]}
+        weight = np.bincount(self.alike, self.frequency)
+        return replace(self, answers=self.answers.of(first), weight=weight, sampled=False, **own)
+
     def copies(self) -> tuple[Array, Array]:
         """Whom to draw for, and each one's weight. A frequency stands for that many persons, whose
         draws must be independent."""
@@ -95,6 +128,8 @@ class Sitting:
     def expanded(self) -> Sitting:
         """The sitting of those copies."""
         (person, weight), answers = self.copies(), self.answers
+        if person.size == len(self.persons):
+            return self
         count = np.bincount(person)
         times = count[answers.person]
         row = np.repeat(np.arange(times.size), times)

@@ -110,7 +110,7 @@ class View:
     def expected(self, theta: Array | None = None) -> Array:
         """Items x abilities: the mean responses."""
         at = self.theta if theta is None else theta
-        return self.items.family.moments(self.items.channels(at[None]))[0]
+        return self.items.family.mean(self.items.channels(at[None]))
 
     @curves.in_range()
     def information(self) -> Array:

@@ -15,6 +15,7 @@ from glmmirt.arguments import whole
 from glmmirt.arrays import Array
 from glmmirt.distributed.cluster import mapped
 from glmmirt.errors import GlmmirtError, GlmmirtWarning
+from glmmirt.formula.alike import COPIES, alike_persons
 from glmmirt.formula.compiler import Compiled, compile_model
 from glmmirt.formula.request import Request
 from glmmirt.formula.syntax import parse
@@ -22,12 +23,13 @@ from glmmirt.progress import Progress
 from glmmirt.results.comparability import matched_rows
 from glmmirt.results.estimands import estimands
 from glmmirt.results.rows import Rows
-from glmmirt.results.simulation import simulate
+from glmmirt.results.simulation import as_answers, responses
 from glmmirt.results.solution import Solution
 from glmmirt.results.solving import own_rows, solve
 from glmmirt.seeds import generator
 
 Result = TypeVar("Result")
+Drawn = tuple[Array | slice, Any, Array | None]  # rows, their responses, and any frequency weights
 
 
 def replicates(
@@ -37,37 +39,47 @@ def replicates(
     seed: Any,
     progress: bool | None,
     client: Any = None,
+    pool: bool = False,
 ) -> dict[int, Result]:
     """A statistic of all these models, refitted to each of `count` draws from the first.
 
     Draws are numbered from 1. One that cannot be fitted is left out, with a warning. They are
-    made here, in order, so they are the same whether or not a client does the refits.
+    made here, in order, so they are the same whether or not a client does the refits. With `pool`,
+    the statistic needs only the estimates of one model, so one person may stand for alike ones.
     """
     count = whole(count, "nsim")
     rng, found, fault = generator(seed), {}, ""
     source, requests, frame = _prepared(solutions)
     trials = source.solution.compiled.observed.trials
 
-    def refitted(drawn: Any) -> Result | GlmmirtError:
-        data = frame.assign(**{".drawn": drawn})
+    def draw() -> Drawn:
+        y = responses(source, rng)
+        rows, copies = (pool and alike_persons(source.solution.compiled, y)) or (slice(None), None)
+        return rows, as_answers(source, y, rows), copies
+
+    def refitted(drawn: Drawn) -> Result | GlmmirtError:
+        rows, answers, copies = drawn
+        data, weights = frame.iloc[rows].assign(**{".drawn": answers}), None
         if trials is not None:
             data[".rest"] = trials - data[".drawn"]
+        if copies is not None:
+            data[weights := COPIES] = copies
         try:
-            refits = [solve(request, data) for request in requests]
+            refits = [solve(replace(own, person_weights=weights), data) for own in requests]
         except GlmmirtError as error:
             return error
         if not all(refit.estimate.converged for refit in refits):
             return GlmmirtError("The fit did not converge.")
         return statistic(*refits)
 
-    draws = (simulate(source, 1, rng).iloc[:, 0].array for _ in range(count))
+    draws = (draw() for _ in range(count))
     with Progress(progress) as report:
-        for draw, result in enumerate(mapped(refitted, draws, client), 1):
-            report(f"bootstrap: {draw:,} of {count:,}")
+        for number, result in enumerate(mapped(refitted, draws, client), 1):
+            report(f"bootstrap: {number:,} of {count:,}")
             if isinstance(result, GlmmirtError):
                 fault = str(result)
             else:
-                found[draw] = result
+                found[number] = result
     if not found:
         raise GlmmirtError(f"No bootstrap sample could be fitted. The last said: {fault}")
     if len(found) < count:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmmirt.arrays import Array
+from glmmirt.arrays import Array, inverse
 from glmmirt.data.table import Table
 from glmmirt.errors import GlmmirtError, listing
 from glmmirt.estimators.effects import joint_modes, posterior_means
@@ -53,9 +53,20 @@ def persons_of(solution: Solution, data: Any) -> Persons:
         solution.compiled.design,
         require_persons(solution),
     )
-    table = design.sample.table
-    if data is not None:
-        table = open_table(data, design.model, compiled.request)
+    table = (
+        design.sample.table if data is None else open_table(data, design.model, compiled.request)
+    )
+    needed = [*person, *design.model.variables, *design.nodes(), design.model.response]
+    if (
+        design.sample.rows is None
+        if data is None
+        else complete_rows(table, needed).all() and table.rows
+    ):
+        sample = _sample(solution, table, every := np.ones(table.rows, bool))
+        labels, position = _in_data_order(sample, person)
+        n_items = np.bincount(sample.units(person).index)[inverse(position)]
+        return Persons(labels, _to_score(solution, sample, every), position, n_items)
+
     named = complete_rows(table, person)
     usable = named & complete_rows(table, design.model.variables + design.nodes())
     if data is None and usable.sum() > design.sample.size:  # rows that the fit left out
@@ -66,7 +77,9 @@ def persons_of(solution: Solution, data: Any) -> Persons:
     if not usable.any():
         raise GlmmirtError("No row has a person and all the model's variables, so none is scored.")
 
-    labels, who = _in_data_order(_sample(solution, table, named), person)
+    everyone, who = _sample(solution, table, named), np.full(table.rows, -1)
+    labels, position = _in_data_order(everyone, person)
+    who[everyone.rows] = position[everyone.units(person).index]
     n_items = np.bincount(who[answered], minlength=len(labels))
     idle = np.flatnonzero(usable & (n_items[who] == 0))
     rows = answered.copy()
@@ -85,12 +98,9 @@ def _sample(solution: Solution, table: Table, chosen: Array) -> Sample:
 
 
 def _in_data_order(sample: Sample, person: Group) -> tuple[pd.Index, Array]:
-    """The persons as they first appear, and the position there of each table row's; -1 if none."""
-    units = sample.units(person)
-    order = np.argsort(units.first)
-    who = np.full(sample.table.rows, -1)
-    who[sample.rows] = np.argsort(order)[units.index]
-    return sample.labels(person)[order], who
+    """The persons as they first appear, and the position there of each of the sample's."""
+    order = np.argsort(sample.units(person).first, kind="stable")
+    return sample.labels(person)[order], inverse(order)
 
 
 def _to_score(solution: Solution, sample: Sample, answered: Array) -> Data:

@@ -31,23 +31,26 @@ def predict(rows: Rows, kind: str, marginal: bool) -> Any:
     kinds = ("link", "response") if family.counts else ("link", "response", "probability")
     if kind not in kinds:
         raise GlmmirtError(f"type must be one of {listing(kinds)}, not {kind!r}.")
-    x = rows.channels()
     if kind == "link":
-        return rows.labelled(np.where(np.abs(x[0]) == INFINITE, np.copysign(np.inf, x[0]), x[0]))
+        return rows.labelled(rows.each(lambda _, x: _unbounded(x[0])))
 
     def outcome(x: list[Array]) -> Array:
-        return family.probabilities(x) if kind == "probability" else family.moments(x)[0][None]
+        with np.errstate(over="ignore"):  # a count's mean may be infinite at extreme covariates
+            return family.probabilities(x) if kind == "probability" else family.mean(x)[None]
 
-    with np.errstate(over="ignore"):  # a count's mean may be infinite at extreme covariates
-        if not marginal:
-            values = outcome(x)
-        elif family.counts and design.density is None:
-            values = outcome([x[0] + _spread(rows)[0] ** 2 / 2])  # the mean of a lognormal
-        else:
-            values = _averaged(rows.solution.shape, outcome, x, *_spread(rows))
+    if not marginal:
+        values = rows.each(lambda _, x: outcome(x))
+    elif family.counts and design.density is None:  # the mean of a lognormal
+        values = outcome([rows.channels()[0] + _spread(rows)[0] ** 2 / 2])
+    else:
+        values = _averaged(rows.solution.shape, outcome, rows.channels(), *_spread(rows))
     if kind == "response":
         return rows.labelled(values[0])
     return rows.labelled(values.T, _categories(design, len(values)))
+
+
+def _unbounded(eta: Array) -> Array:
+    return np.where(np.abs(eta) == INFINITE, np.copysign(np.inf, eta), eta)
 
 
 def _categories(design: Design, count: int) -> Sequence[Any]:
@@ -85,7 +88,7 @@ def _loadings(rows: Rows, term: RandomTerm) -> Array:
     for piece in term.pieces:
         z = term.columns_of(piece, piece.form(rows.sample, every))
         if piece.target != BASE:
-            z = z.times(rows.predictor(Target("slope", piece.target.trait)))
+            z = z.times(rows.predictor(Target("slope", piece.target.trait))(slice(None)))
         forms.append(z)
     factor = rows.solution.compiled.design.factor(term, rows.solution.theta)
     return Form.sum(forms, every.size).matrix(len(term.columns)) @ factor

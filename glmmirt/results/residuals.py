@@ -25,16 +25,20 @@ def residuals(solution: Solution, kind: str) -> pd.Series:
     if kind not in KINDS:
         raise GlmmirtError(f"type must be one of {listing(KINDS)}, not {kind!r}.")
     design, observed = solution.compiled.design, solution.compiled.observed
-    rows = Rows.own(solution, design.terms)
-    y, x = observed.y, rows.channels()
-    weights = 1.0 if observed.weights is None else observed.weights
-    mean, variance = design.family.moments(x)
-    if kind == "response":
-        return rows.labelled(y - mean)
-    if kind == "pearson":  # a separated row has neither a residual nor a variance
-        return rows.labelled((y - mean) * np.sqrt(weights / np.maximum(variance, 1e-200)))
-    deviance = 2 * weights * (_saturated(design.family, y) - design.family.at(y, x).log_prob)
-    return rows.labelled(np.sign(y - mean) * np.sqrt(np.maximum(deviance, 0)))
+    family = design.family
+
+    def of_block(rows: slice, x: list[Array]) -> Array:
+        y, weights = observed.y[rows], 1.0 if observed.weights is None else observed.weights[rows]
+        mean, variance, _ = family.moments(x)
+        if kind == "response":
+            return y - mean
+        if kind == "pearson":  # a separated row has neither a residual nor a variance
+            return (y - mean) * np.sqrt(weights / np.maximum(variance, 1e-200))
+        deviance = 2 * weights * (_saturated(family, y) - family.at(y, x).log_prob)
+        return np.sign(y - mean) * np.sqrt(np.maximum(deviance, 0))
+
+    own = Rows.own(solution, design.terms)
+    return own.labelled(own.each(of_block))
 
 
 @from_data("residual_quartiles")

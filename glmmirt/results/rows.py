@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from glmmirt.arrays import Array
+from glmmirt.arrays import Array, by_rows
 from glmmirt.data.frames import as_frame
 from glmmirt.data.table import Table
 from glmmirt.errors import GlmmirtError, listing, nearest
 from glmmirt.families import ABSENT
-from glmmirt.formula.design import Outer
+from glmmirt.formula.design import Design, Outer
 from glmmirt.formula.pieces import BASE, Target
 from glmmirt.formula.random_terms import RandomTerm
-from glmmirt.formula.sample import Sample, group_name
+from glmmirt.formula.sample import Partition, Sample, group_name
 from glmmirt.formula.syntax import Node, parse_expression
 from glmmirt.formula.terms import expand
+from glmmirt.likelihood.quadratic import Form
 from glmmirt.results.solution import Solution
 
 INFINITE = ABSENT / 4  # stands in for an infinite predictor, well inside any absent threshold
+
+Lookup = Callable[[slice], Array]  # a value in each of these rows
 
 
 def chosen_terms(solution: Solution, re_form: Any) -> list[RandomTerm]:
@@ -77,6 +81,11 @@ def require_known(
             raise GlmmirtError(f"The fit has no {group_name(term.group)} {labels}.{hint}")
 
 
+def _looked_up(parts: list[tuple[Array, Partition]]) -> Lookup:
+    """The sum of values that are each constant within some sets of rows."""
+    return lambda rows: reduce(np.add, (values.take(sets.index[rows]) for values, sets in parts))
+
+
 @dataclass(frozen=True)
 class Rows:
     """The complete rows of some data, with the coefficients that hold the effects given there."""
@@ -108,29 +117,71 @@ class Rows:
         sample = Sample(table, rows, design.sample.vocabulary)
         return cls(solution, sample, table.frame.index, *solution.given(terms))
 
-    def predictor(self, target: Target) -> Array:
+    @property
+    def design(self) -> Design:
+        """The fit's model."""
+        return self.solution.compiled.design
+
+    def predictor(self, target: Target) -> Lookup:
         """One of the model's linear predictors, with the given effects."""
-        design, rows = self.solution.compiled.design, np.arange(self.sample.size)
-        return design.form(target, self.sample, rows, self.given)(self.phi)
+        design, sample, fixed = self.design, self.sample, self.design.pieces(target)
+        nodes = [node for node in design.offsets.get(target, ()) if isinstance(node, Node)]
+        cells = sample.cells([*(node for piece in fixed for node in piece.nodes), *nodes])
+        parts = [(design.form(target, sample, cells.first, {})(self.phi), cells)]
+        for term, place in self.given.items():
+            if pieces := [piece for piece in term.pieces if piece.target == target]:
+                own = sample.units(term.group).split(*sample.codes(term.nodes))
+                forms = [
+                    place.form(term, p, p.form(sample, own.first), sample, own.first)
+                    for p in pieces
+                ]
+                parts.append((Form.sum(forms, own.count)(self.phi), own))
+        return _looked_up([part for part in parts if part[0].any()] or parts[:1])
+
+    def _extras(self) -> list[Lookup]:
+        design, sample = self.design, self.sample
+        if not design.family.extras:
+            return []
+        units = (sample.units(term.group) for term in self.given if not term.additive)
+        cells = sample.cells(design.extra_nodes(self.given)).split(
+            *((u.index, u.count) for u in units)
+        )
+        values = [form(self.phi) for form in design.extras(sample, cells.first, self.given)]
+        for channel in design.logistic:
+            values[channel - 1] = special.expit(values[channel - 1])
+        return [_looked_up([(own, cells)]) for own in values]
+
+    def each(self, work: Callable[[slice, list[Array]], Array]) -> Array:
+        """`work(rows, channels)` on blocks of rows, joined along the last axis. The channels are
+        eta and the family's extras."""
+        base, extras = self.predictor(BASE), self._extras()
+        traits = [
+            [self.predictor(Target(kind, name)) for kind in ("slope", "trait")]
+            for name in self.design.traits
+        ]
+        infinite = (
+            self.solution.infinite_sign(self.sample) if self.solution.direction.any() else None
+        )
+
+        def block(rows: slice) -> Array:
+            eta = sum((slope(rows) * trait(rows) for slope, trait in traits), base(rows))
+            if infinite is not None:
+                eta = np.where(infinite[rows] == 0, eta, infinite[rows] * INFINITE)
+            return work(rows, [eta, *(extra(rows) for extra in extras)])
+
+        return by_rows(block, self.sample.size, 1 + len(extras))
 
     def channels(self) -> list[Array]:
-        """eta and the family's extras."""
-        design, rows = self.solution.compiled.design, np.arange(self.sample.size)
-        eta = self.predictor(BASE)
-        for name in design.traits:
-            eta = eta + self.predictor(Target("slope", name)) * self.predictor(
-                Target("trait", name)
-            )
-        infinite = self.solution.infinite_sign(self.sample)
-        channels = [np.where(infinite == 0, eta, infinite * INFINITE)]
-        channels += [form(self.phi) for form in design.extras(self.sample, rows, self.given)]
-        for channel in design.logistic:
-            channels[channel] = special.expit(channels[channel])
-        return channels
+        """The channels of all rows."""
+        return list(self.each(lambda _, x: np.array(x)))
 
     def labelled(self, values: Array, columns: Iterable[Any] | None = None) -> Any:
         """Values for the sample's rows as a Series or frame, missing in the incomplete rows."""
-        table = pd.Series(values) if columns is None else pd.DataFrame(values, columns=columns)
+        table = (
+            pd.Series(values, copy=False)
+            if columns is None
+            else pd.DataFrame(values, columns=columns, copy=False)
+        )
         if len(self.index) > self.sample.size:
             table = table.set_axis(self.sample.rows).reindex(range(len(self.index)))
         return table.set_axis(self.index.copy())

@@ -19,8 +19,8 @@ from glmmirt.seeds import generator_for
 def simulate(rows: Rows, count: int, seed: Any) -> pd.DataFrame:
     """A column for each of `count` draws, with fresh effects for the terms that are not given."""
     rng = generator_for(count, "nsim", 1, seed)
-    draws = {f"sim_{k + 1}": _as_answers(rows, _responses(rows, rng)) for k in range(count)}
-    return pd.DataFrame(draws, rows.index.copy())
+    draws = {f"sim_{k + 1}": as_answers(rows, responses(rows, rng)) for k in range(count)}
+    return pd.DataFrame(draws, rows.index.copy(), copy=False)
 
 
 def with_fresh_effects(rows: Rows, rng: np.random.Generator) -> Rows:
@@ -31,10 +31,14 @@ def with_fresh_effects(rows: Rows, rng: np.random.Generator) -> Rows:
     return replace(rows, phi=phi, given=given)
 
 
-def _responses(rows: Rows, rng: np.random.Generator) -> Array:
+def responses(rows: Rows, rng: np.random.Generator) -> Array:
     """Categories from 0, counts, or numbers of successes."""
-    compiled, channels = rows.solution.compiled, with_fresh_effects(rows, rng).channels()
-    return compiled.design.family.draw(channels, rng, compiled.observed.trials)
+    family, trials = rows.design.family, rows.solution.compiled.observed.trials
+    rows = with_fresh_effects(rows, rng)
+    if family.counts or trials is not None:
+        return family.draw(rows.channels(), rng, trials)
+    share = rng.random(rows.sample.size)
+    return rows.each(lambda own, x: family.quantile(x, share[own]))
 
 
 def _effects(rows: Rows, term: RandomTerm, rng: np.random.Generator) -> Array:
@@ -44,9 +48,9 @@ def _effects(rows: Rows, term: RandomTerm, rng: np.random.Generator) -> Array:
     return solution.shape_of(term).draw(size, rng) @ factor.T
 
 
-def _as_answers(rows: Rows, y: Array) -> Any:
+def as_answers(rows: Rows, y: Array, which: Array | slice = slice(None)) -> Any:
     """Categories as the labels, or numbers, that the data use for them."""
-    compiled = rows.solution.compiled
+    compiled, y = rows.solution.compiled, y[which]
     response = compiled.design.response
     if not response.codings or compiled.observed.trials is not None:
         return y
@@ -54,8 +58,11 @@ def _as_answers(rows: Rows, y: Array) -> Any:
         response.codings[key].labels if key in response.codings else ()
         for key in ("binary", "ordered")
     )
-    is_ordinal = np.isin(response.kinds, ORDINAL)[response.kind(rows.sample)]
-    labels, position = np.array(binary + ordered, object), y + is_ordinal * len(binary)
+    labels, position = np.array(binary + ordered, object), y
+    if binary and ordered:
+        position = (
+            y + len(binary) * np.isin(response.kinds, ORDINAL)[response.kind(rows.sample)[which]]
+        )
     if set(labels) == {"FALSE", "TRUE"}:
         return (labels == "TRUE")[position]
     if response.node.kind != "name":

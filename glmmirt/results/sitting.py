@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from glmmirt.arrays import Array, Matrix
+from glmmirt.arrays import Array, Matrix, renumber
 from glmmirt.data.labels import label
 from glmmirt.errors import GlmmirtError
 from glmmirt.formula.compiler import person_copies
@@ -70,10 +70,10 @@ class FittedSitting:
         if observed.weights is not None and not np.isin(observed.weights, (0, 1)).all():
             raise GlmmirtError("This needs single responses, without trials or weights= for rows.")
         rows = slice(None) if observed.weights is None else np.flatnonzero(observed.weights)
-        used = np.bincount(self.cells.index[rows], minlength=self.cells.count) > 0
-        self._used = np.flatnonzero(used)
-        person = persons.position[self.units.index[rows]]
-        cell = (np.cumsum(used) - 1)[self.cells.index[rows]]
+        person, cell = persons.position.take(self.units.index[rows]), self.cells.index[rows]
+        self._used = np.flatnonzero(np.bincount(cell, minlength=self.cells.count))
+        if self._used.size < self.cells.count:
+            cell = renumber(cell, self.cells.count)[0]
         answers = Answers(person, cell, observed.y[rows], persons.n_items)
 
         channels, item = self._channels(self.phi)[:, self._used], (design.roles.item,)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from glmmirt.arrays import Array
 from glmmirt.distributed.cluster import is_dask
 from glmmirt.estimators.methods import estimate
 from glmmirt.formula.compiler import Compiled, compile_model
@@ -26,16 +26,18 @@ def solve(request: Request, data: Any, client: Any = None) -> Solution:
         return Solution(compiled, estimate(compiled, progress))
 
 
-def own_rows(compiled: Compiled) -> tuple[dict[str, Any], pd.DataFrame]:
-    """The rows that a fit used, and the changes to its request that suit them: arguments that
-    were arrays become columns."""
+def own_rows(
+    compiled: Compiled, which: Array | slice = slice(None)
+) -> tuple[dict[str, Any], pd.DataFrame]:
+    """The rows that a fit used, or some of them, and the changes to its request that suit them:
+    arguments that were arrays become columns."""
     sample, request = compiled.design.sample, compiled.request
-    rows = np.arange(sample.size) if sample.rows is None else sample.rows
-    frame = sample.table.frame.iloc[rows].reset_index(drop=True).rename(columns=str)
+    frame = sample.table.frame.iloc[which if sample.rows is None else sample.rows[which]]
+    frame = frame.reset_index(drop=True).rename(columns=str)
     changes: dict[str, Any] = {"progress": False}
     for argument in ("weights", "offset"):
         if not isinstance(getattr(request, argument), str | None):
             column = sample.column(f"({argument})")
             changes[argument] = f".{argument}"
-            frame[changes[argument]] = column.values.to_numpy()[column.codes]
+            frame[changes[argument]] = column.values.to_numpy()[column.codes[which]]
     return changes, frame

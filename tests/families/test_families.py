@@ -91,12 +91,26 @@ def test_unused_categories_have_no_probability(kind):
     assert_allclose(p.sum(), 1)
 
 
+@pytest.mark.parametrize("family", [own for own in FAMILIES if not own.counts], ids=str)
+def test_all_categories_at_once_equal_one_at_a_time_far_into_the_tails(family):
+    x = point(family)[1]
+    x[0] = x[0] * (8 if family.link == "logit" else 1.5)
+    points, (p, slopes) = family.categories(x), family.curves(x)
+    exact = np.exp([own.log_prob for own in points])
+    assert_allclose(p, exact, rtol=1e-9)
+    assert_allclose(slopes(), exact * [own.score(0) for own in points], rtol=1e-7, atol=1e-15)
+    k = np.arange(len(p))[:, None]
+    mean = (k * exact).sum(0)
+    central = [(exact * (k - mean) ** power).sum(0) for power in (2, 4)]
+    assert_allclose([family.mean(x), *family.moments(x)], [mean, mean, *central], atol=1e-12)
+
+
 @each_family
 def test_draws_have_the_stated_moments_and_information(family):
     x = [np.repeat(v[:3], 20_000) for v in point(family)[1]]
     y = family.draw(x, np.random.default_rng(2)).astype(float)
     squared_score = family.at(y, x).score(0) ** 2
-    mean, variance = family.moments(x)
+    mean, variance, _ = family.moments(x)
     for drawn, stated in [
         (y, mean),
         ((y - mean) ** 2, variance),

@@ -50,11 +50,22 @@ class Estimated:
         mirt charges every item for every variance and correlation, which with many traits takes
         more degrees of freedom than a table can lose.
         """
-        own = [
-            _rank(self.of_cells(sitting, np.flatnonzero(sitting.item == j)))
-            for j in range(len(sitting.labels.items))
-        ]
-        return np.array(own) + int(_moving(self.covariance).any())
+        entries = sparse.coo_array(sparse.csr_array(self.channels))
+        entries.eliminate_zeros()
+        # Each item gets a copy of the columns that it uses, so their cosines form a block for each.
+        key = sitting.item[entries.row % sitting.item.size] * entries.shape[1] + entries.col
+        keys, column = np.unique(key, return_inverse=True)
+        item, shape = keys // max(entries.shape[1], 1), (entries.shape[0], keys.size)
+        value = entries.data / np.sqrt(np.bincount(column, entries.data**2))[column]
+        apart = sparse.csc_array((value, (entries.row, column)), shape)
+        place, cosines = (
+            np.arange(keys.size) - np.searchsorted(item, item),
+            (apart.T @ apart).tocoo(),
+        )
+        blocks = np.zeros((len(sitting.labels.items), *[place.max(initial=0) + 1] * 2))
+        blocks[item[cosines.row], place[cosines.row], place[cosines.col]] = cosines.data
+        ranks = (np.linalg.eigvalsh(blocks) > 1e-12).sum(1)
+        return ranks + int(_moving(self.covariance).any())
 
 
 def charged(parameters: Array | int, used: Array | float, everyone: Array | float) -> Array:

@@ -9,18 +9,19 @@ then is the statistic chi-square. At estimates it rejects most items of a true m
 
 from __future__ import annotations
 
-from numbers import Integral
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
-from glmmirt.arrays import Array, sum_by
-from glmmirt.errors import GlmmirtError
+from glmmirt.arguments import whole
+from glmmirt.arrays import BLOCK, Array, row_blocks, sum_by
 from glmmirt.measurement.checks.chi_square import p_value
 from glmmirt.measurement.checks.estimated import Estimated
 from glmmirt.measurement.checks.pooling import pearson
 from glmmirt.measurement.checks.residuals import Residuals
 from glmmirt.measurement.sitting import Sitting
+from glmmirt.threads import in_parallel
 
 MOST_GROUPS = 1000
 
@@ -37,19 +38,34 @@ class Grouped:
     drawn: bool  # whether the abilities are plausible values
 
     def __init__(self, residuals: Residuals, groups: int) -> None:
-        if not isinstance(groups, Integral) or not 2 <= groups <= MOST_GROUPS:
-            raise GlmmirtError(
-                f"groups must be a whole number from 2 to {MOST_GROUPS:,}, not {groups!r}."
-            )
-        self.sitting, weight, p = residuals.sitting, residuals.weight, residuals.probabilities
-        (theta, group), self.drawn = _groups(residuals, groups), residuals.drawn
-        shape, index = (len(self.sitting.labels.items), groups), residuals.item * groups + group
+        groups = whole(groups, "groups", 2, MOST_GROUPS)
+        self.sitting, self.drawn, items = (
+            residuals.sitting,
+            residuals.drawn,
+            residuals.sitting.items,
+        )
+        shape, of_rows = (len(self.sitting.labels.items), groups), _groups(residuals, groups)
         size = shape[0] * groups
-        self.expected = sum_by(index, p * weight, size).T.reshape(*shape, -1)
-        cell = index * len(p) + residuals.y.astype(np.intp)
-        self.observed = np.bincount(cell, weight, size * len(p)).reshape(*shape, -1)
+
+        def sums(rows: slice) -> Array:
+            """For each item and group: of ability, of each probability, and of each response."""
+            (theta, group), weight = of_rows(rows), residuals.weight[rows]
+            p, index = (
+                items.family.probabilities(residuals.channels(rows)),
+                residuals.item[rows] * groups + group,
+            )
+            seen = np.bincount(
+                residuals.y[rows].astype(np.intp) * size + index, weight, size * len(p)
+            )
+            return np.r_[
+                sum_by(index, np.r_[theta[None], p] * weight, size), seen.reshape(-1, size)
+            ]
+
+        blocks = row_blocks(residuals.y.size, 1, max(BLOCK // (2 + len(items.extras)), size))
+        total = sum(in_parallel(sums, blocks), np.zeros(())).T.reshape(*shape, -1)
+        self.expected, self.observed = np.split(total[..., 1:], 2, axis=2)
         self.n = self.observed.sum(2)
-        self.theta = sum_by(index, theta * weight, size).reshape(shape) / np.maximum(self.n, 1e-300)
+        self.theta = total[..., 0] / np.maximum(self.n, 1e-300)
         self.possible = sum_by(self.sitting.item, self.sitting.items.possible, shape[0]).T > 0
 
     def table(self) -> pd.DataFrame:
@@ -78,20 +94,21 @@ class Grouped:
         return {"x2": statistic, "x2_df": df} | tested
 
 
-def _groups(residuals: Residuals, groups: int) -> tuple[Array, Array]:
-    """Each answer's ability and group."""
+def _groups(residuals: Residuals, groups: int) -> Callable[[slice], tuple[Array, Array]]:
+    """A function from some of the answers to their abilities and groups."""
     sitting, person = residuals.sitting, residuals.person
     if sitting.dims == 1:
         answered = np.bincount(person, minlength=len(sitting.persons)) > 0
         theta = np.where(answered, residuals.theta[0], 0)
-        return theta[person], _quantile(theta, sitting.frequency * answered, groups)[person]
+        group = _quantile(theta, sitting.frequency * answered, groups)
+        return lambda rows: (theta.take(person[rows]), group.take(person[rows]))
     direction = sum_by(sitting.item, sitting.items.slopes, len(sitting.labels.items))
     direction /= np.maximum(np.linalg.norm(direction, axis=0), 1e-300)
     theta = (direction[:, residuals.item] * residuals.theta[:, person]).sum(0)
     group, order = np.zeros(theta.size, np.intp), np.argsort(residuals.item)
     for rows in np.split(order, np.flatnonzero(np.diff(residuals.item[order])) + 1):
         group[rows] = _quantile(theta[rows], residuals.weight[rows], groups)
-    return theta, group
+    return lambda rows: (theta[rows], group[rows])
 
 
 def _quantile(theta: Array, weight: Array, groups: int) -> Array:

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import special
 
 from glmmirt.arrays import Array, sum_by
+from glmmirt.families.family import TINY
 from glmmirt.measurement.checks.chi_square import ratio
 from glmmirt.measurement.checks.residuals import Residuals
 
@@ -23,19 +24,20 @@ def lz(residuals: Residuals) -> dict[str, Array]:
     sitting = residuals.sitting
 
     def terms(y: Array, x: list[Array]) -> Array:
-        points = sitting.items.family.categories(x)
-        log_p = np.maximum([point.log_prob for point in points], -700)
-        p, score = np.exp(log_p), np.array([point.score(0) for point in points])
-        log_p -= (p * log_p).sum(0)
-        own = y.astype(np.intp), np.arange(y.size)
-        second = [(p * a * b).sum(0) for a, b in ((log_p, log_p), (log_p, score), (score, score))]
-        return np.array([log_p[own], score[own], *second])
+        p, slopes = sitting.items.family.curves(x)
+        p, slope = np.maximum(p, TINY), slopes()
+        log_p, score = np.log(p), slope / p
+        log_p -= np.einsum("kr,kr->r", p, log_p)
+        own = y.astype(np.intp) * y.size + np.arange(y.size)
+        pairs = (p * log_p, log_p), (slope, log_p), (slope, score)
+        second = [np.einsum("kr,kr->r", *pair) for pair in pairs]
+        return np.array([log_p.take(own), score.take(own), *second])
 
     def total(values: Array) -> Array:
         return sum_by(residuals.person, values, len(sitting.persons))
 
     excess, in_eta, variance, joint, information = residuals.each(terms)
-    slopes = sitting.items.slopes[:, residuals.cell]
+    slopes = sitting.items.slopes.take(residuals.cell, axis=1)
     excess, variance = total(excess), total(variance)
     score, joint = total(in_eta * slopes).T, total(joint * slopes).T
     information = np.array([total(information * slope * slopes) for slope in slopes]).T

@@ -11,17 +11,15 @@ is the correlation of two items' residuals.
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
-from glmmirt.arrays import Array, row_blocks
+from glmmirt.arrays import Array, by_rows, sum_by
 from glmmirt.errors import GlmmirtError
 from glmmirt.measurement.checks.chi_square import ratio
 from glmmirt.measurement.plausible import plausible_values
-from glmmirt.measurement.scores import estimate, require_method
+from glmmirt.measurement.scores import estimate
 from glmmirt.measurement.sitting import Sitting
-from glmmirt.threads import in_parallel
 
 LARGEST_Q = 2**0.5  # the transformation is meant for at least one degree of freedom
 PLAUSIBLE = "PV"  # in place of a scoring method: one seeded draw from each posterior
@@ -30,7 +28,8 @@ TINY = 1e-100
 
 
 class Residuals:
-    """The answers of the persons whose estimates are finite, in long form."""
+    """The answers of the persons whose estimates are finite, in long form. At estimates, and not
+    draws, the persons are those of the pooled sitting."""
 
     def __init__(self, sitting: Sitting, method: str, statistic: str) -> None:
         sitting.require(statistic)
@@ -41,7 +40,7 @@ class Residuals:
             sitting = sitting.expanded()
             self.theta = plausible_values(sitting, 1, np.random.default_rng(0))[0]
         else:
-            require_method(method)
+            sitting = sitting.pooled
             self.theta = estimate(sitting, method)[0]
         self.sitting = sitting
         answers, finite = sitting.answers, np.asarray(np.isfinite(self.theta).all(0))
@@ -52,57 +51,40 @@ class Residuals:
             raise GlmmirtError(f"{statistic} needs answers from persons with finite abilities.")
         self.weight = sitting.frequency[self.person]
 
+    def channels(self, rows: slice) -> list[Array]:
+        """The family's channels for some of the answers."""
+        own, theta = self.sitting.items.take(self.cell[rows]), self.theta.take(self.person[rows], 1)
+        return [own.offset + np.einsum("dr,dr->r", own.slopes, theta), *own.extras]
+
     def each(self, work: Callable[[Array, list[Array]], Array]) -> Array:
         """`work(y, channels)` for all answers, in blocks, joined along the last axis."""
-        items = self.sitting.items
+        width = 2 + len(self.sitting.items.extras)
+        return by_rows(lambda rows: work(self.y[rows], self.channels(rows)), self.y.size, width)
 
-        def block(rows: slice) -> Array:
-            own = items.take(self.cell[rows])
-            eta = own.offset + (own.slopes * self.theta[:, self.person[rows]]).sum(0)
-            return work(self.y[rows], [eta, *own.extras])
-
-        blocks = row_blocks(self.y.size, 2 + len(items.extras), 100_000)
-        return np.concatenate(list(in_parallel(block, blocks)), axis=-1)
-
-    @cached_property
-    def probabilities(self) -> Array:
-        """Categories x answers."""
-        return self.each(lambda _, x: self.sitting.items.family.probabilities(x))
-
-    @cached_property
-    def moments(self) -> tuple[Array, Array, Array]:
-        """Each answer's r, v and c."""
-        family = self.sitting.items.family
-        if family.counts:
-            mean = self.each(lambda _, x: family.moments(x)[0])
-            return self.y - mean, np.maximum(mean, TINY), mean + 3 * mean**2
-        p = self.probabilities
-        k = np.arange(float(len(p)))
-        mean = k @ p
-        squares = (k[:, None] - mean) ** 2
-        weighted = p * squares
-        return self.y - mean, np.maximum(weighted.sum(0), TINY), (weighted * squares).sum(0)
-
-    def mean_squares(self, index: Array, count: int, weight: Array | float) -> dict[str, Array]:
+    def mean_squares(self, index: Array, count: int, weight: Array | None) -> dict[str, Array]:
         """Columns for the items or the persons that `index` gives."""
 
-        def total(values: Array) -> Array:
-            return np.bincount(index, weight * values, count)
+        def terms(y: Array, x: list[Array]) -> Array:
+            mean, v, c = self.sitting.items.family.moments(x)
+            squares, v = (y - mean) ** 2, np.maximum(v, TINY)
+            return np.array([v, squares, squares / v, (spread := c - v * v), spread / (v * v)])
 
-        r, v, c = self.moments
-        n, information = total(np.ones(r.size)), total(v)
-        infit, outfit = ratio(total(r * r), information), ratio(total(r * r / v), n)
+        values, n = self.each(terms), np.bincount(index, weight, count)
+        if weight is not None:
+            values *= weight
+        information, squares, standardised, of_infit, of_outfit = sum_by(index, values, count)
+        infit, outfit = ratio(squares, information), ratio(standardised, n)
         return {
             "infit": infit,
-            "infit_z": _standardised(infit, ratio(total(c - v * v), information**2)),
+            "infit_z": _standardised(infit, ratio(of_infit, information**2)),
             "outfit": outfit,
-            "outfit_z": _standardised(outfit, ratio(total(c / (v * v) - 1), n**2)),
+            "outfit_z": _standardised(outfit, ratio(of_outfit, n**2)),
         }
 
     def q3(self) -> Array:
         """Items x items."""
-        wide = np.full_like(self.sitting.wide("Q3")[0], np.nan)
-        wide[self.person, self.item] = self.moments[0]
+        wide, family = np.full_like(self.sitting.wide("Q3")[0], np.nan), self.sitting.items.family
+        wide[self.person, self.item] = self.each(lambda y, x: y - family.mean(x))
         return pairwise_correlations(wide, self.sitting.frequency)
 
 

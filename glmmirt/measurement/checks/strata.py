@@ -98,6 +98,7 @@ class Stratum:
 def strata(sitting: Sitting, statistic: str) -> list[Stratum]:
     """The persons who have answers and weight. `statistic` is for the wording of refusals."""
     sitting.require(statistic, categories=True)
+    sitting = sitting.pooled
     y, cell = sitting.wide(statistic)
     weight, possible = sitting.frequency, sitting.items.possible
     codes = np.where(cell < 0, -1, y).astype(np.int8)

@@ -84,7 +84,7 @@ class Checks(Measured):
         sitting = self._sitting(data, missing)
         columns: dict[str, Array] = {}
         sitting.require("Item fit")
-        count, answers = len(sitting.labels.items), sitting.answers
+        count, pooled = len(sitting.labels.items), sitting.pooled
         with one_core():
             with _pointing_to_infit():
                 if wanted != {"infit"}:
@@ -101,7 +101,9 @@ class Checks(Measured):
             if "x2" in wanted:
                 grouped = Grouped(Residuals(sitting, group_by, "Item fit"), groups)
                 columns |= grouped.chi_square(estimated)
-        n = np.bincount(sitting.item[answers.item], sitting.frequency[answers.person], count)
+        n = np.bincount(
+            pooled.item[pooled.answers.item], pooled.frequency[pooled.answers.person], count
+        )
         return pd.DataFrame(columns | {"n": n}, sitting.labels.items)
 
     def person_fit(
@@ -143,7 +145,8 @@ class Checks(Measured):
                     sitting.require("lz", categories=True)
                 columns |= lz(residuals)
             if "infit" in wanted:
-                columns |= residuals.mean_squares(residuals.person, len(sitting.persons), 1.0)
+                columns |= residuals.mean_squares(residuals.person, len(residuals.theta.T), None)
+        columns = {name: values[sitting.alike] for name, values in columns.items()}
         return pd.DataFrame(columns | {"n_items": sitting.answers.n_items}, sitting.persons)
 
     def model_fit(

@@ -101,7 +101,7 @@ class Curves(Measured):
         1.0
         """
         own, values, index = self._at(theta, items)
-        mean = own.items.family.moments(own.items.channels(values))[0]
+        mean = own.items.family.mean(own.items.channels(values))
         return pd.DataFrame(mean.T, index, own.labels.items)
 
     @curves.in_range()

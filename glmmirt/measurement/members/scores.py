@@ -169,7 +169,9 @@ class Scores(Measured):
         sitting = self._answered(data, missing)
         draws = plausible.plausible_values(sitting, n, rng, self._clusters(data), progress)
         named = {f"pv{k}": draw for k, draw in enumerate(draws, 1)}
-        return pd.DataFrame(trait_columns(sitting.labels.traits, **named), sitting.persons)
+        return pd.DataFrame(
+            trait_columns(sitting.labels.traits, **named), sitting.persons, copy=False
+        )
 
     def likelihood(self, pattern: Any, theta: Any, *, log: bool = False) -> pd.Series:
         """The probability of one pattern, a mapping from item or a list, at each ability.

@@ -172,7 +172,9 @@ class Inference(Fitted):
                 return pd.Series(statistic(replace(self, _solution=refit)))  # type: ignore[type-var]
             return estimates(refit, names)
 
-        found = replicates([self._solution], of, nsim, seed, progress, client)
+        found = replicates(
+            [self._solution], of, nsim, seed, progress, client, not callable(statistic)
+        )
         table = pd.DataFrame(list(found.values()), list(found))
         return table.reindex(pd.RangeIndex(1, nsim + 1, name="sample"))
 

@@ -1,0 +1,106 @@
+"""PyPI mirt's side of wide.py. Its argument is a folder with wide.csv and job.json.
+
+Each task runs in a process of its own, after a warm-up, so that it can be cut off anywhere.
+"""
+
+import io
+import json
+import multiprocessing
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+import mirt
+import numpy as np
+import pandas as pd
+
+FORK = multiprocessing.get_context("fork")
+ANCHORS = 4
+
+
+def tasks(
+    y: np.ndarray, sex: np.ndarray, model: str, fit: Any, modes: np.ndarray
+) -> dict[str, Callable[[], Any]]:
+    def theta(method: str = "EAP") -> np.ndarray:
+        return mirt.fscores(fit, y, method).theta
+
+    def reliability() -> Any:
+        scores = mirt.fscores(fit, y)
+        both = scores.theta, "posterior_variance", scores.standard_error
+        return mirt.marginal_rxx(fit), mirt.empirical_rxx(fit.model, *both)
+
+    def plot() -> None:
+        mirt.plot_person_item_map(fit, theta()).figure.savefig(io.BytesIO(), format="png")
+        plt.close("all")
+
+    squares = ["infit", "outfit"]
+    return {
+        "fit": lambda: mirt.fit_mirt(y, model),
+        "scores": theta,
+        "WLE, new data": lambda: theta("WLE"),
+        "predict": lambda: mirt.probtrace(fit.model, modes),
+        "ranef": lambda: theta("MAP"),
+        "residuals": lambda: mirt.residuals(fit.model, y, modes, "deviance"),
+        "simulate": lambda: mirt.simdata(fit, len(y), seed=1),
+        "plausible values": lambda: mirt.generate_plausible_values(fit, y, 10, seed=1),
+        "reliability": reliability,
+        "item_fit": lambda: mirt.itemfit(fit, y, [*squares, "X2", *["S_X2"] * bool(y.min() >= 0)]),
+        "person_fit": lambda: mirt.personfit(fit, y, statistics=[*squares, "lz"]),
+        "model_fit": lambda: mirt.compute_fit_indices(fit, y),
+        "dif": lambda: mirt.dif(y, sex, model, "wald", anchors=range(ANCHORS)),
+        "bootstrap of 2": lambda: mirt.parametric_bootstrap(fit, 2, len(y), seed=1),
+        "plot": plot,
+        "report": lambda: mirt.generate_report(fit, y, "full_diagnostic"),
+    }
+
+
+def apart(work: Callable[[Connection], None], budget: float | None) -> Any:
+    """What `work` sends second, or None if that comes over `budget` seconds after the first."""
+    ours, theirs = FORK.Pipe()
+    process = FORK.Process(target=work, args=(theirs,))
+    process.start()
+    theirs.close()
+    ours.recv()
+    found = ours.recv() if ours.poll(budget) else None
+    process.kill()
+    process.join()
+    return found
+
+
+def main(folder: Path) -> None:
+    warnings.simplefilter("ignore")
+    job, wide = json.loads((folder / "job.json").read_text()), pd.read_csv(folder / "wide.csv")
+    y, sex = wide.filter(regex=r"^q\d").fillna(-1).to_numpy(int), wide["sex"].to_numpy(str)
+    model, few = job["model"].replace("Rasch", "1PL"), y[:200, :8]
+
+    def fitted(pipe: Connection) -> None:
+        pipe.send(None)
+        fits = [(mirt.fit_mirt(own, model, compute_standard_errors=False), own) for own in (few, y)]
+        pipe.send([(fit, mirt.fscores(fit, own).theta) for fit, own in fits])
+
+    small, large = apart(fitted, None)
+    warm, timed = tasks(few, sex[: len(few)], model, *small), tasks(y, sex, model, *large)
+    seconds = {}
+    for name in timed.keys() & job["budgets"].keys():
+
+        def run(pipe: Connection, name: str = name) -> None:
+            warm[name]()
+            pipe.send(None)
+            start = time.perf_counter()
+            timed[name]()
+            pipe.send(time.perf_counter() - start)
+
+        try:
+            seconds[name] = apart(run, job["budgets"][name])
+        except EOFError:
+            print(f"PyPI mirt failed at {name}", file=sys.stderr)
+    print(json.dumps({"PyPI mirt": seconds}))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
