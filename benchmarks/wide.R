@@ -46,17 +46,14 @@ peers <- list(
     save = saveRDS(m, "tam.rds"))),
   "R mirt" = list(setup = quote(m <- mirt_at_estimates()), tasks = alist(
     fit = mirt_fit(SE = TRUE), scores = scores(), "WLE, new data" = scores(method = "WLE"),
-    predict = probtrace(m, theta), ranef = scores(method = "MAP"),
+    "MAP scores" = scores(method = "MAP"), predict = probtrace(m, theta),
     simulate = simdata(model = m, N = nrow(Y)),
     "plausible values" = fscores(m, plausible.draws = 10, QMC = QMC),
     reliability = empirical_rxx(scores()),
     item_fit = itemfit(m, c("infit", if (traits == 1) "X2", if (!anyNA(Y)) "S_X2"), QMC = QMC),
     person_fit = personfit(m, QMC = QMC), model_fit = M2(m, QMC = QMC), dif = dif_screen(),
     "bootstrap of 2" = for (draw in 1:2) mirt_fit(), save = saveRDS(m, "mirt.rds"))),
-  "base R" = list(setup = quote(long <- as.data.frame(data.table::fread("data.csv"))), tasks = alist(
-    read = read.csv("data.csv"),
-    to_wide = reshape(long[c("id", "item", "resp")], timevar = "item", idvar = "id",
-                      direction = "wide"))))
+  "base R" = list(tasks = alist(read = read.csv("data.csv"))))
 
 # A forked process can be stopped anywhere; mirt's try() calls would swallow setTimeLimit's error.
 within_budget <- function(task, budget) {

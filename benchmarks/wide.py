@@ -29,6 +29,7 @@ HERE = Path(__file__).parent
 GROWTH, QUICK = 15, 0.25
 PATIENCE = 2  # a peer is cut off at this many times glmmirt's seconds
 NEEDED = ("fit", "save")  # by the later tasks
+FROM_LONG = ["fit", "WLE, new data"]
 COLD = ("report", "glmmirt fit", "glmmirt score")  # which a warm-up would not help
 
 Seconds = dict[str, float]  # NaN for a task that is refused, and infinite for one that is cut off
@@ -56,6 +57,7 @@ def tasks(case: Case, data: pd.DataFrame, folder: Path) -> dict[str, Callable[[]
         "fit": lambda: fits.append(gi.irt(case.formula, data, case.model)),
         "summary": lambda: str(fits[0].summary()),
         "scores": lambda: fits[0].scores(),
+        "MAP scores": lambda: fits[0].scores(method="MAP"),
         "WLE, new data": lambda: fits[0].scores(data, "WLE"),
         "ranef": lambda: fits[0].ranef(cond_sd=True),
         "predict": lambda: fits[0].predict(type="response"),
@@ -112,7 +114,8 @@ def measured(case: Case, names: list[str], folder: Path, options: argparse.Names
 
 
 def of_peers(case: Case, ours: Seconds, folder: Path, options: argparse.Namespace) -> pd.DataFrame:
-    """Tasks x peers. They are given wide data, and do not pay for the reshaping."""
+    """Tasks x peers. They are given wide data, and pay for pandas' pivot in the tasks in which
+    glmmirt is given the long frame."""
     gi.to_wide(gi.read(folder / "data.csv")).to_csv(folder / "wide.csv", index=False)
     gi.load(folder / "fit.json").item_params("slope-intercept").to_csv(folder / "items.csv")
     budgets = {k: PATIENCE * min(v, options.budget) + 0.1 for k, v in ours.items() if v > 0}
@@ -128,7 +131,10 @@ def of_peers(case: Case, ours: Seconds, folder: Path, options: argparse.Namespac
         output = subprocess.check_output([*programs[peer], folder], env=environment())
         for name, own in json.loads(output.splitlines()[-1]).items():
             found[name] = {task: np.inf if v is None else v for task, v in own.items()}
-    return pd.DataFrame(found)
+    table = pd.DataFrame(found)
+    if "to_wide" in table.index:
+        table.loc[table.index.intersection(FROM_LONG)] += table.loc["to_wide"].min()
+    return table
 
 
 def cell(large: float, small: float, peer: float, budget: int) -> str:

@@ -20,7 +20,8 @@ import numpy as np
 import pandas as pd
 
 FORK = multiprocessing.get_context("fork")
-ANCHORS = 4
+# These rest on its grid, and count only where its EAP errors are within a fifth of the MAP's.
+ON_GRID = {"fit", "scores", "reliability", "item_fit", "person_fit", "bootstrap of 2", "plot"}
 
 
 def tasks(
@@ -42,17 +43,17 @@ def tasks(
     return {
         "fit": lambda: mirt.fit_mirt(y, model),
         "scores": theta,
+        "MAP scores": lambda: theta("MAP"),
         "WLE, new data": lambda: theta("WLE"),
         "predict": lambda: mirt.probtrace(fit.model, modes),
-        "ranef": lambda: theta("MAP"),
         "residuals": lambda: mirt.residuals(fit.model, y, modes, "deviance"),
         "simulate": lambda: mirt.simdata(fit, len(y), seed=1),
-        "plausible values": lambda: mirt.generate_plausible_values(fit, y, 10, seed=1),
+        "plausible values": lambda: mirt.generate_plausible_values(fit, y, 10, "mcmc", seed=1),
         "reliability": reliability,
         "item_fit": lambda: mirt.itemfit(fit, y, [*squares, "X2", *["S_X2"] * bool(y.min() >= 0)]),
         "person_fit": lambda: mirt.personfit(fit, y, statistics=[*squares, "lz"]),
         "model_fit": lambda: mirt.compute_fit_indices(fit, y),
-        "dif": lambda: mirt.dif(y, sex, model, "wald", anchors=range(ANCHORS)),
+        "dif": lambda: mirt.dif(y, sex, model),
         "bootstrap of 2": lambda: mirt.parametric_bootstrap(fit, 2, len(y), seed=1),
         "plot": plot,
         "report": lambda: mirt.generate_report(fit, y, "full_diagnostic"),
@@ -81,12 +82,14 @@ def main(folder: Path) -> None:
     def fitted(pipe: Connection) -> None:
         pipe.send(None)
         fits = [(mirt.fit_mirt(own, model, compute_standard_errors=False), own) for own in (few, y)]
-        pipe.send([(fit, mirt.fscores(fit, own).theta) for fit, own in fits])
+        errors = [mirt.fscores(fits[1][0], y[:200], own).standard_error for own in ("EAP", "MAP")]
+        accurate = np.median(np.abs(errors[0] / errors[1] - 1)) < 0.2
+        pipe.send([accurate, *((fit, mirt.fscores(fit, own).theta) for fit, own in fits)])
 
-    small, large = apart(fitted, None)
+    accurate, small, large = apart(fitted, None)
     warm, timed = tasks(few, sex[: len(few)], model, *small), tasks(y, sex, model, *large)
     seconds = {}
-    for name in timed.keys() & job["budgets"].keys():
+    for name in (timed.keys() & job["budgets"].keys()) - (set() if accurate else ON_GRID):
 
         def run(pipe: Connection, name: str = name) -> None:
             warm[name]()
@@ -99,6 +102,9 @@ def main(folder: Path) -> None:
             seconds[name] = apart(run, job["budgets"][name])
         except EOFError:
             print(f"PyPI mirt failed at {name}", file=sys.stderr)
+    long, start = pd.read_csv(folder / "data.csv"), time.perf_counter()
+    long.pivot(index="id", columns="item", values="resp")
+    seconds["to_wide"] = time.perf_counter() - start
     print(json.dumps({"PyPI mirt": seconds}))
 
 

@@ -16,7 +16,7 @@ Matrix: TypeAlias = Any  # dense or scipy.sparse, used through the operators tha
 
 # Above this share of non-zeros BLAS on the dense matrix beats a sparse-sparse product.
 DENSE_SHARE = 0.06
-BLOCK = 65_536  # numbers at a time, so that temporaries stay in the cache
+BLOCK = 131_072  # numbers at a time, so that temporaries stay in the cache
 SMALL = 50_000  # entries, below which a dense matrix costs less than making a sparse one
 
 
@@ -154,8 +154,14 @@ def _sparse_gram(matrix: Matrix) -> Array:
     if matrix.nnz < 200_000:
         return (matrix.T @ matrix).toarray()
     by_row, by_column, size = matrix.tocsr(), matrix.T.tocsr(), matrix.shape[1]
-    stripes = row_blocks(size, 1, -(-size // 4))
-    return np.vstack(list(in_parallel(lambda own: (by_column[own] @ by_row).toarray(), stripes)))
+    total = np.empty((size, size))
+
+    def fill(own: slice) -> None:
+        part = (by_column[own] @ by_row[:, : own.stop]).toarray()
+        total[: own.stop, own], total[own, : own.stop] = part.T, part
+
+    list(in_parallel(fill, row_blocks(size, 1, -(-size // 4))[::-1]))
+    return total
 
 
 def gram(matrix: Matrix) -> Array:

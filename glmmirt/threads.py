@@ -7,10 +7,12 @@ among threads of its own, and lends BLAS the cores only for very large factorisa
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
+from itertools import islice
 from threading import current_thread
 from typing import Any, TypeVar
 
@@ -50,5 +52,8 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterat
         yield from map(work, items)
         return
     with one_core(), ThreadPoolExecutor(cores, __name__) as pool:
-        for start in range(0, len(items), 4 * cores):  # bounds the results that wait in memory
-            yield from pool.map(work, items[start : start + 4 * cores])
+        started = (pool.submit(work, item) for item in items)
+        waiting = deque(islice(started, 3 * cores))  # bounds the results that wait in memory
+        while waiting:
+            waiting.extend(islice(started, 1))
+            yield waiting.popleft().result()

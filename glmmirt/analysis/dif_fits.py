@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +32,7 @@ class Maximum:
 
     def __init__(self, objective: Objective, at: Position, open: Array, bound: Array) -> None:
         self.objective, self.at, self.open, self.bound = objective, at, open, bound
+        self.tests: dict[tuple[int, str], Any] = {}  # by item and method
         self._inverses: dict[bytes, Array] = {}
 
     @cached_property
@@ -80,7 +82,7 @@ class Fits:
         self.model, self.progress, self.unsettled = model, progress, 0
         self.estimate = estimate = fit_marginal(model.baseline, progress)
         self.weighted = model.baseline.request.sampling_weights is not None
-        data = replace(Data.of(model.released), pool=not self.weighted)
+        data = replace(Data.of(model.released), pool=True)
         self._objective = objective_for(model.released, estimate.path, data)
         self._objective.report = progress
         x = model.baseline.parameters.theta(estimate.x)[model.released.parameters.free]

@@ -91,6 +91,11 @@ class Statistics:
 
     def test(self, j: int, anchored: Maximum, method: str) -> Result | None:
         """Test an item, with DIF in the others that have it at `anchored`."""
+        if (j, method) not in anchored.tests:  # the search for anchors has made most of them
+            anchored.tests[j, method] = self._test(j, anchored, method)
+        return anchored.tests[j, method]
+
+    def _test(self, j: int, anchored: Maximum, method: str) -> Result | None:
         tested, refit = self.testable & (self.model.item == j), self.fits.refit
         if not tested.any() or not np.array_equal(self._distinct(anchored, tested)[0], tested):
             return None

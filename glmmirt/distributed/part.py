@@ -86,7 +86,7 @@ class Blueprint:
             keys = cell_keys(sample, self.separating, cells.first)
             observed = observed.ignoring(np.array([k in self.separated for k in keys])[cells.index])
         copies = person_copies(request, design.roles, sample, self.mean_weight)
-        data = Data(sample, observed, copies, pool=request.sampling_weights is None)
+        data = Data(sample, observed, copies, pool=True)
         objective = objective_for(self.compiled, self.path, data)
         if structure(objective) != self.structure:
             raise GlmmirtError(

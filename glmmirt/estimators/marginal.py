@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 from scipy import linalg
@@ -33,6 +34,7 @@ NEAR = 1e-6  # a decrement at which the information is as good as at the maximum
 FEW_ROWS = 30_000
 FEW_CELLS = 4000
 CONVERGED = 1e-4  # estimates are then within a hundredth of a standard error
+ADAPTIVE = Path("adaptive")
 
 LayOut = Callable[[Compiled, Path, Data], Objective]
 
@@ -53,28 +55,34 @@ def _along_first_path(compiled: Compiled, progress: Progress, lay_out: LayOut) -
         raise item_terms(compiled)[0].bar.node.error(
             "Sandwich errors need independent persons or clusters, and this term links them all."
         )
-    paths = list(accurate_paths(compiled))
-    if request.method == "laplace":
-        paths = [Path("laplace") if request.nAGQ == 1 else Path("adaptive", points=request.nAGQ)]
-    data = replace(Data.of(compiled), pool=request.sampling_weights is None)
-    for path in paths:
-        if request.sampling_weights and path.outer:
-            continue
-        try:
-            objective = lay_out(compiled, path, data)
-            if path == Path("adaptive") and objective.layout.dims > LATTICE_DIMS:
-                continue  # a rule fine enough to check would take minutes
-            if path == Path("lattice") and Path("adaptive") in paths and _unshared(objective):
-                with suppress(Unsuitable):
-                    adaptive = Path("adaptive")
-                    return _maximise(lay_out(compiled, adaptive, data), adaptive, x, progress)
+    for path, objective in _candidates(compiled, lay_out):
+        with suppress(Unsuitable):
             return _maximise(objective, path, x, progress)
-        except Unsuitable:
-            continue
     raise GlmmirtError(
         "density= needs one trait on a lattice: only covariates with few distinct values "
         "can go with it."
     )
+
+
+def _candidates(compiled: Compiled, lay_out: LayOut) -> Iterator[tuple[Path, Objective]]:
+    """The model laid out for each path that has its structure, in the order to try them."""
+    request, data = compiled.request, replace(Data.of(compiled), pool=True)
+    paths = [p for p in accurate_paths(compiled) if not (request.sampling_weights and p.outer)]
+    if request.method == "laplace":
+        paths = [Path("laplace") if request.nAGQ == 1 else Path("adaptive", points=request.nAGQ)]
+
+    def laid_out(path: Path) -> Iterator[tuple[Path, Objective]]:
+        try:
+            objective = lay_out(compiled, path, data)
+        except Unsuitable:
+            return
+        if path == Path("lattice") and ADAPTIVE in paths and _unshared(objective):
+            yield from laid_out(ADAPTIVE)
+        # In more dimensions, an adaptive rule fine enough to check would take minutes.
+        if path != ADAPTIVE or objective.layout.dims <= LATTICE_DIMS:
+            yield path, objective
+
+    return chain.from_iterable(map(laid_out, paths))
 
 
 def _unshared(objective: Objective) -> bool:

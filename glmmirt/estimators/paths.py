@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from glmmirt.arrays import Array
 from glmmirt.errors import GlmmirtError, listing
@@ -49,7 +49,7 @@ class Data:
     copies: Array | None
     known: tuple[RandomTerm, ...] = ()  # terms whose effects are given
     effects: Array | None = None
-    pool: bool = False  # whether only the sum over units is wanted, and not each one's effects
+    pool: bool = False  # whether Laplace and adaptive nodes may pool alike units, as lattices do
 
     @classmethod
     def of(cls, compiled: Compiled) -> Data:
@@ -88,6 +88,8 @@ def accurate_paths(compiled: Compiled, known: tuple[RandomTerm, ...] = ()) -> It
 def objective_for(compiled: Compiled, path: Path, data: Data) -> Objective:
     """Lay the model out for a path. Raises `Unsuitable` if it does not have the structure."""
     design = compiled.design
+    may_pool = not compiled.request.sampling_weights  # sandwich errors need each unit's own scores
+    data = replace(data, pool=data.pool and may_pool)
     layout = Layout(design, compiled.parameters, data.sample, path.outer, data.known, path.shifted)
     for term in design.terms:
         if not term.additive and term not in layout.outer:
@@ -97,7 +99,7 @@ def objective_for(compiled: Compiled, path: Path, data: Data) -> Objective:
                 "varies within persons."
             )
     if path.kind == "lattice":
-        lattice = _lattice(compiled, layout, path, data)
+        lattice = _lattice(compiled, layout, path, data, may_pool)
         return (OuterLaplace if path.outer else Objective)(compiled, layout, lattice, data.effects)
     if path.kind == "adaptive":
         return Objective(compiled, layout, _adaptive(layout, path, data), data.effects)
@@ -135,7 +137,7 @@ def _adaptive(layout: Layout, path: Path, data: Data) -> Adaptive:
     return Adaptive(_problem(layout, 1, data), path.points)
 
 
-def _lattice(compiled: Compiled, layout: Layout, path: Path, data: Data) -> Lattice:
+def _lattice(compiled: Compiled, layout: Layout, path: Path, data: Data, pool: bool) -> Lattice:
     density = compiled.design.density
     if _chain(layout, data) < len(layout.tiers) or layout.size - layout.u_at > MOST_OUTER:
         raise Unsuitable
@@ -151,6 +153,6 @@ def _lattice(compiled: Compiled, layout: Layout, path: Path, data: Data) -> Latt
     if path.shifted:
         prior = shifted_prior(compiled.dimensions, layout, cluster)
     problem = layout.problem(data.observed, len(layout.tiers), data.copies)
-    lattice = Lattice(problem, prior, pool=compiled.request.sampling_weights is None)
+    lattice = Lattice(problem, prior, pool)
     lattice.points = path.points
     return lattice

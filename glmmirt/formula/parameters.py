@@ -50,7 +50,7 @@ class Parameters:
     @property
     def upper(self) -> Array:
         """The upper bounds."""
-        return np.select([self._limited, self.probability], [STEEPEST / self.scale, 1], np.inf)
+        return np.where(self._limited, STEEPEST / self.scale, np.where(self.probability, 1, np.inf))
 
     @property
     def lower(self) -> Array:

@@ -7,7 +7,7 @@ matched to it by label.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from glmmirt.arrays import Array, combine, determines, inverse, representatives
-from glmmirt.data.labels import collated, label, sort_levels
+from glmmirt.data.labels import collated, label
 from glmmirt.data.table import Column, Table
 from glmmirt.errors import GlmmirtError, listing
 from glmmirt.formula.doubts import refuse_spoilt_numbers, refuse_times
@@ -104,8 +104,10 @@ class Sample:
 
     def take(self, rows: Array) -> Sample:
         """Some of these rows."""
-        rows = rows if self.rows is None else self.rows[rows]
-        return Sample(self.table, rows, self.vocabulary, self.copies, self.partial)
+        in_table = rows if self.rows is None else self.rows[rows]
+        part = Sample(self.table, in_table, self.vocabulary, self.copies, self.partial)
+        part._values = {k: replace(v, codes=v.codes[rows]) for k, v in self._values.items()}
+        return part
 
     def has(self, nodes: Iterable[Node]) -> bool:
         """Whether the table has all the columns that the nodes need."""
@@ -140,18 +142,27 @@ class Sample:
         counts = np.bincount(rows.index, copies, rows.count)
         return evaluate(node, inputs, self.vocabulary.state, counts), rows.index
 
-    def _series(self, name: str) -> pd.Series:
-        """A column's distinct values as numbers, booleans or a factor with R's order of levels."""
+    def _is_factor(self, name: str) -> bool:
         column = self.column(name)
-        values, numeric = column.values, column.values.dtype.kind in "iufb"
-        if numeric and not column.categorical and name not in self.vocabulary.factors:
-            return pd.Series(values)
-        labels = [label(value) for value in values.tolist()]
-        if column.categorical:
-            levels = list(dict.fromkeys(labels))
-        else:
-            levels = [labels[k] for k in values.argsort()] if numeric else sort_levels(set(labels))
-        position = {level: k for k, level in enumerate(dict.fromkeys(levels))}
+        numeric = column.values.dtype.kind in "iufb"
+        return not numeric or column.categorical or name in self.vocabulary.factors
+
+    def _levels(self, name: str) -> tuple[list[str], list[str]]:
+        """The labels of a column's distinct values, and its levels in R's order."""
+        column = self.column(name)
+        levels = labels = [label(value) for value in column.values.tolist()]
+        if not column.categorical:
+            numeric = column.values.dtype.kind in "iufb"
+            levels = [labels[k] for k in (column.values.argsort() if numeric else collated(labels))]
+        return labels, list(dict.fromkeys(levels))
+
+    def _series(self, name: str) -> pd.Series:
+        """A column's distinct values as numbers, booleans or a factor."""
+        column = self.column(name)
+        if not self._is_factor(name):
+            return pd.Series(column.values)
+        labels, levels = self._levels(name)
+        position = {level: k for k, level in enumerate(levels)}
         codes = np.array([position[text] for text in labels], np.intp)
         dtype = pd.CategoricalDtype(pd.Index(list(position), object), column.ordered)
         series = pd.Series(pd.Categorical.from_codes(codes, dtype=dtype))
@@ -181,11 +192,20 @@ class Sample:
             refuse_times(node, self.column(node.value))
             if node not in variables:
                 refuse_spoilt_numbers(node, self.table[node.value])  # dropped rows too
+        if node.kind == "name" and self._is_factor(
+            node.value
+        ):  # spares a round trip through pandas
+            column = self.column(node.value)
+            labels, own = self._levels(node.value)
+            known = variables.setdefault(node, Variable(tuple(own), ordered=column.ordered))
+            if known.levels is not None:
+                return _as_factor(node, labels, column.codes, known.levels, known.logical)
         result, index = self.evaluate(node)
         if node not in variables:
             variables[node] = _describe(result)
         if (levels := variables[node].levels) is not None:
-            return _as_factor(node, result, index, levels, variables[node].logical)
+            labels = [label(value) for value in result.tolist()]
+            return _as_factor(node, labels, index, levels, variables[node].logical)
         return _as_numbers(node, result, index)
 
     def number(self, node: Node) -> Array:
@@ -286,13 +306,12 @@ def _describe(result: pd.Series | pd.DataFrame) -> Variable:
 
 
 def _as_factor(
-    node: Node, result: pd.Series, index: Array, levels: tuple[str, ...], logical: bool
+    node: Node, labels: list[str], index: Array, levels: tuple[str, ...], logical: bool
 ) -> Values:
-    """The result of `Sample.evaluate`, matched to the fit's levels by label."""
+    """Distinct labels and each row's place among them, matched to the fit's levels."""
     position = {level: k for k, level in enumerate(levels)}
     if logical:
         position |= {"0": 0, "1": 1}
-    labels = [label(value) for value in result.tolist()]
     if unseen := sorted(set(labels) - set(position)):
         raise GlmmirtError(f"The fit has no {node.text} {listing(map(repr, unseen))}.")
     codes = np.array([position[text] for text in labels], np.intp)

@@ -224,14 +224,18 @@ class Factor:
         x[p.path] = (self.f * y[p.path][:, None]).sum(0)
         return x
 
+    @cached_property
+    def _whitening(self) -> Matrix:
+        """L^-1, as a sparse matrix."""
+        p = self.pattern
+        row, column = np.broadcast_arrays(p.path[:, None], p.path)
+        entries = (self.f * p.share).ravel(), (row.ravel(), column.ravel())
+        return sparse.csr_array(entries, (p.inside,) * 2)
+
     def whiten(self, m: Matrix) -> list[Matrix]:
         """Blocks of rows V with sum V'V = M' H^-1 M, for an M of effects x anything."""
         p = self.pattern
-        row, column = np.broadcast_arrays(p.path[:, None], p.path)
-        own = sparse.csr_array(
-            ((self.f * p.share).ravel(), (row.ravel(), column.ravel())), (p.inside,) * 2
-        )
-        own = own @ m[: p.inside]
+        own = self._whitening @ m[: p.inside]
         if not p.outside:
             return [own]
         rest = dense(m[p.inside :] - self.g.T @ own)

@@ -156,9 +156,7 @@ class Louis:
         total = np.zeros((2, size, size))
         chunks = lattice.chunks
         if chunks[0].units.stop < min(size, 1000):  # each must be worth the squares that it adds
-            chunks = lattice.patterns.chunks(
-                min(2048 // lattice.own**3, 10**7 // lattice.patterns.cell.size)
-            )
+            chunks = lattice.chunked(long=True)
         with all_cores(lattice.patterns.weight.size * size**2 * (len(chunks) == 1)):
             for parts in in_parallel(one, chunks):
                 total += parts

@@ -79,8 +79,7 @@ class Lattice(Integrator):
         self.patterns = p = Patterns(problem, self.prior.profile, self.prior.cluster, pool)
         self.own = problem.nested[-1].dims
         self.dims = sum(level.dims for level in problem.nested)
-        entries = 10**7 if sparse.issparse(p.units.y) else 2**19
-        self.chunks = p.chunks(max(16, min(2048 if self.own == 1 else 256, entries // p.cell.size)))
+        self.chunks = self.chunked(long=sparse.issparse(p.units.y))
         self.to_cells = indicator(p.cell, problem.channels.shape[1]).T.tocsr()
         self.extras, first = problem.live_extras, problem.first_loading
         # The unit's dimensions come first among the nodes, and last among the channels.
@@ -88,14 +87,20 @@ class Lattice(Integrator):
         self._planner = Planner(problem, self.prior, p)
         self._last: Sums | None = None
 
-    def _prior_at(self, phi: Array) -> tuple[Array | None, Array | None]:
-        prior = self.prior
-        mean = None if prior.mean is None else prior.mean(phi)[:, self.patterns.profile]
-        return mean, None if prior.link is None else prior.link(phi).reshape(self.own, -1)
+    def chunked(self, long: bool) -> list[Chunk]:
+        """Chunks whose responses stay in the cache or, if `long`, only take moderate memory."""
+        units = (10**7 if long else 2**19) // self.patterns.cell.size
+        return self.patterns.chunks(max(16, min(2048 if self.own == 1 else 256, units)))
+
+    def _link_at(self, phi: Array) -> Array | None:
+        return None if self.prior.link is None else self.prior.link(phi).reshape(self.own, -1)
+
+    def _mean_at(self, phi: Array) -> Array | None:
+        return None if self.prior.mean is None else self.prior.mean(phi)[:, self.patterns.profile]
 
     def mean_totals(self, phi: Array) -> Array:
         """The number of units, and then the sum of their prior means in each dimension."""
-        mean, weight = self._prior_at(phi)[0], self.patterns.weight
+        mean, weight = self._mean_at(phi), self.patterns.weight
         return np.r_[weight.sum(), np.zeros(self.own) if mean is None else mean @ weight]
 
     def needs(self, phi: Array, totals: Array) -> Needs:
@@ -103,12 +108,12 @@ class Lattice(Integrator):
         x = self.problem.channels(phi)[:, self.patterns.cell]
         family, loadings = x[: self.problem.first_loading], x[self.loadings]
         centre = totals[1:, None] / totals[0]
-        return self._planner.needs(family, loadings, self._prior_at(phi)[0], centre)
+        return self._planner.needs(family, loadings, self._mean_at(phi), centre)
 
     def _plan(self, phi: Array, refinement: int) -> None:
         if self.points is None:
             needs = self.agreed or self.needs(phi, self.mean_totals(phi))
-            self.grids = self._planner.grids(needs, self._prior_at(phi)[1], refinement)
+            self.grids = self._planner.grids(needs, self._link_at(phi), refinement)
         else:
             self.grids = self._planner.hermite(self.points, self.dims)
         self.z, self._last = self.grids.nodes(), None
@@ -132,7 +137,7 @@ class Lattice(Integrator):
         log_prob, log_weight = self._of_units(point), self.grids.unit.log_weight
         if self.prior.density is not None:
             log_weight = self.prior.density.log_weights(phi, self.grids.unit.z[0])[0]
-        mean, link = self._prior_at(phi)
+        mean, link = self._mean_at(phi), self._link_at(phi)
         mean = None if mean is None else mean - self.grids.centre
         return Table(channels, point, log_prob, log_weight, mean, link)
 
@@ -199,12 +204,14 @@ class Lattice(Integrator):
 
     def sums(self, phi: Array) -> Sums | None:
         """The log-likelihood and the expected counts; None where a response is impossible."""
-        if self._last is not None and np.array_equal(self._last.phi, phi):
-            return self._last
-        self._last = None  # its tables are large
-        table, leaves = self.table(phi), self.patterns.leaves
-        if not np.isfinite(table.log_prob.sum()):
-            return None
+        if self._last is None or not np.array_equal(self._last.phi, phi):
+            self._last = None  # its tables are large
+            if np.isfinite((table := self.table(phi)).log_prob.sum()):
+                self._last = self._summed(phi.copy(), table)
+        return self._last
+
+    def _summed(self, phi: Array, table: Table) -> Sums:
+        leaves = self.patterns.leaves
 
         def one(chunk: Chunk) -> tuple[Array, Array, Array, Array, Array]:
             found = self.posterior(table, chunk, y := chunk.y)
@@ -224,9 +231,7 @@ class Lattice(Integrator):
         loglik, counts, mass, in_link = totals
         if leaves is not None:
             counts = sum(in_parallel(down, self._leaf_blocks()), np.zeros(()))
-        residual = np.hstack(residuals)
-        self._last = Sums(phi.copy(), table, float(loglik), counts, mass, residual, in_link)
-        return self._last
+        return Sums(phi, table, float(loglik), counts, mass, np.hstack(residuals), in_link)
 
     def scores(self, point: Point) -> dict[int, Array]:
         """The derivative of the table in each channel that can move."""

@@ -71,7 +71,7 @@ def alike(level: Level, marks: Callable[[slice], Array]) -> Codes:
         return sums
 
     blocks = row_blocks(level.unit.size, 1, BLOCK)
-    halves = [blocks[::2], blocks[1::2]] if len(blocks) > 8 else [blocks]
+    halves = [blocks[::2], blocks[1::2]] if len(blocks) > 2 else [blocks]
     return distinct(reduce(np.add, in_parallel(summed, halves)))
 
 

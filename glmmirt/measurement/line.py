@@ -9,6 +9,7 @@ distribution function is within 0.001 of it.
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import accumulate
 
 import numpy as np
 
@@ -74,18 +75,21 @@ def draws(sitting: Sitting, count: int, rng: np.random.Generator) -> Array:
     group, seed = group[order], int(rng.integers(2**63))
 
     def summary(theta: Array, weights: Array, rows: slice) -> Array:
-        sharpened = 14 * weights[1:-1] - weights[:-2] - weights[2:]
-        total = np.maximum(sharpened, 0, out=sharpened).T.cumsum()  # person after person
-        ends = np.r_[0, total[len(sharpened) - 1 :: len(sharpened)]]
+        nodes, width = weights.shape
         first, last = np.searchsorted(group, [rows.start, rows.stop])
+        below = weights[:-1] - weights[1:]  # becomes the sum of the altered weights up to each node
+        below /= 12
+        for row, total in zip(below, accumulate(weights), strict=False):
+            row += total
+        below[-1] = np.inf
 
         def draw(members: slice) -> Array:
-            own = group[first:last][members, None] - rows.start
             source = np.random.default_rng([seed, first + members.start])
-            share, up, down = source.random((3, own.size, count))
-            place = np.searchsorted(total[:-1], ends[own] + share * np.diff(ends)[own], "right")
-            node = place - own * len(sharpened)
-            return (theta[1] + (theta[1] - theta[0]) * (node + up - down)).T
+            at = np.tile(group[first:last][members] - rows.start, (count, 1))
+            share, up, down = source.random((3, *at.shape))
+            for step in width << np.arange(nodes.bit_length())[::-1]:  # bisection, for all at once
+                at += step * (below.take(at + (step - width), mode="clip") <= share)
+            return theta[0] + (theta[1] - theta[0]) * (at // width + up - down)
 
         return by_rows(draw, last - first, count)
 

@@ -33,9 +33,15 @@ def marker(k: int) -> str:
     return MARKERS[k % len(MARKERS)]
 
 
+def is_blank(ax: Any) -> bool:
+    """Whether the axes are ours to make."""
+    return ax is None or (isinstance(ax, need("matplotlib.figure", "plot").Figure) and not ax.axes)
+
+
 def panels(ax: Any, count: int, size: tuple[float, float] = SIZE) -> list[Axes]:
-    """The user's axes, or those of a new figure: one of this size, or a grid of small ones."""
-    if ax is not None:
+    """The user's axes, or new ones: one of this size, or a grid of small ones. `ax` may also be an
+    empty figure for those."""
+    if not is_blank(ax):
         given, kind = list(np.ravel(np.array(ax, object))), need("matplotlib.axes", "plot").Axes
         if not all(isinstance(own, kind) for own in given):
             raise GlmmirtError("ax= must be Matplotlib axes.")
@@ -48,7 +54,10 @@ def panels(ax: Any, count: int, size: tuple[float, float] = SIZE) -> list[Axes]:
     rows, side = ceil(count / columns), max(1.25, min(2.2, 7.2 / columns))
     if count > 1:
         size = (side * columns + 1.2, 0.85 * side * rows + 0.6)
-    figure = need("matplotlib.pyplot", "plot").figure(figsize=size, layout="constrained")
+    # One pass of tight layout is enough for one panel, and takes half as long.
+    layout = "constrained" if count > 1 else "tight"
+    figure = ax or need("matplotlib.pyplot", "plot").figure(layout=layout)
+    figure.set_size_inches(size)
     return [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
 
 
@@ -77,6 +86,7 @@ def finish_grid(axes: Sequence[Axes], x: str, y: str, titles: Sequence[str], own
             columns = ax.get_gridspec().ncols
             ax.set_ylim(-0.02 * top, top)
             ax.locator_params(axis="x", nbins=4, steps=[1, 2, 5, 10], prune="both")
+            ax.locator_params(axis="y", nbins=3, steps=[1, 2, 5, 10])
             last = k + columns >= len(axes)
             ax.tick_params(labelsize="small", labelleft=k % columns == 0, labelbottom=last)
     if shared:

@@ -68,8 +68,8 @@ def grid(
     top: float | None,
 ) -> Any:
     """A titled panel for each set of curves: its axes, or an array of them for several."""
-    axes = canvas.panels(ax, len(panels))
-    together = ax is None and len(axes) > 1
+    blank, axes = canvas.is_blank(ax), canvas.panels(ax, len(panels))
+    together = blank and len(axes) > 1
     handles: dict[tuple[int, str], Any] = {}
     for own, (_, curves) in zip(axes, panels, strict=True):
         named = draw(own, x, curves, top)
@@ -78,7 +78,7 @@ def grid(
             canvas.legend(own, named, key)
     if key and together:
         canvas.legend(axes[0].figure, [handles[look] for look in sorted(handles)], key)
-    canvas.finish_grid(axes, *names, [title for title, _ in panels], ax is None)
+    canvas.finish_grid(axes, *names, [title for title, _ in panels], blank)
     return axes[0] if len(axes) == 1 else np.array(axes, object)
 
 

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from html import escape
 from io import BytesIO
-from math import ceil
 from typing import TYPE_CHECKING, Any
 
 from glmmirt.errors import GlmmirtError
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
     from glmmirt.results.fit import Fit
 
 MOST_CURVES, MOST_PANELS, MOST_LEVELS = 200, 30, 2000  # past these a figure cannot be read
-PANEL_COLUMNS = 5
 
 
 def require_at_most(fit: Fit, most: int, member: str) -> None:
@@ -47,11 +45,7 @@ def figures(fit: Fit) -> Iterator[tuple[str, Callable[[], str]]]:
 
     def observed(figure: Any) -> None:
         require_at_most(fit, MOST_PANELS, "plot.items(observed=True)")
-        count = len(fit._instrument().labels.items)
-        rows, columns = ceil(count / PANEL_COLUMNS), min(count, PANEL_COLUMNS)
-        figure.set_size_inches(2 * columns, 1.9 * rows)
-        axes = [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
-        plot.items(observed=True, facet=True, ax=axes)
+        plot.items(observed=True, facet=True, ax=figure)
 
     def effects(group: str, levels: int, figure: Any) -> None:
         if levels > MOST_LEVELS:
@@ -79,11 +73,14 @@ def figures(fit: Fit) -> Iterator[tuple[str, Callable[[], str]]]:
 
 def _image(title: str, draw: Callable[[Any], None]) -> str:
     """Text stays text in the SVG, so the browser's fonts show labels in any script."""
-    figure = need("matplotlib.figure", "plot").Figure((8.0, canvas.SIZE[1]), layout="constrained")
+    figure = need("matplotlib.figure", "plot").Figure((8.0, canvas.SIZE[1]))
     content, settings = BytesIO(), {"svg.fonttype": "none", "svg.hashsalt": "glmmirt"}
     with warnings.catch_warnings(), need("matplotlib", "plot").rc_context(settings):
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently|constrained_layout")
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently|Tight layout")
         draw(figure)
+        # Left to savefig, the layout would cost a drawing of its own.
+        tight = need("matplotlib.layout_engine", "plot").TightLayoutEngine(pad=0.6)
+        tight.execute(figure)
         figure.savefig(content, format="svg", metadata={"Date": None})
     source = f"data:image/svg+xml;base64,{b64encode(content.getvalue()).decode()}"
     return f'<img alt="{escape(title)}" src="{source}">'

@@ -6,7 +6,7 @@ import pytest
 
 import glmmirt as gi
 from glmmirt.estimators import marginal
-from glmmirt.measurement import interpolation, patterns, roots
+from glmmirt.measurement import interpolation, line, patterns, roots
 
 FORMULA = "resp ~ 0 + item + time + (1|id)"
 
@@ -46,6 +46,7 @@ def test_adaptive_nodes_give_the_errors_of_the_lattice(model, categories, option
 
 
 def test_interpolation_leaves_plausible_values_alone(graded, monkeypatch):
+    monkeypatch.setattr(line, "MOST_NODES", 0)  # so that the sampler draws them
     quick = graded.plausible_values(seed=1)
     monkeypatch.setattr(interpolation, "CONVERGED", 0)
     pd.testing.assert_frame_equal(quick, graded.plausible_values(seed=1))

@@ -20,7 +20,7 @@ from glmmirt.estimators.objective import Objective
 from glmmirt.estimators.optimizer import Metric, Position
 from glmmirt.families import Point
 from glmmirt.likelihood.information import complete_information, jacobians
-from glmmirt.likelihood.lattice import Lattice, Sums
+from glmmirt.likelihood.lattice import Lattice, Sums, Table
 
 SOLVED = 1e-13  # the M-step's decrement; extrapolation magnifies whatever is left
 M_STEPS = 30
@@ -38,20 +38,15 @@ class Expected(Lattice):
     def _of_units(self, point: Point) -> Array:
         return point.log_prob  # the counts are already on the leaves' nodes
 
-    def sums(self, phi: Array) -> Sums | None:
+    def _summed(self, phi: Array, table: Table) -> Sums:
         """The held counts, with Q in the place of the log-likelihood."""
-        if self._last is not None and np.array_equal(self._last.phi, phi):
-            return self._last
-        held, table = self.held, self.table(phi)
-        if not np.isfinite(table.log_prob.sum()):
-            return None
+        held = self.held
         value = np.vdot(held.counts, table.log_prob) + held.mass @ table.log_weight
         residual = held.residual
         if table.mean is not None:
             residual = residual + held.table.mean - table.mean
             value -= (residual**2).sum(0) @ self.patterns.weight / 2
-        self._last = replace(held, phi=phi, table=table, loglik=float(value), residual=residual)
-        return self._last
+        return replace(held, phi=phi, table=table, loglik=float(value), residual=residual)
 
 
 class Complete(Objective):

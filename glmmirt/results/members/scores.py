@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -88,7 +88,7 @@ class FitScores(Fitted, Scores):
             labels, n_items = persons.labels, persons.n_items
         elif missing is None and self._is_joint(data, method):
             persons = persons_of(solution, data)
-            theta, se = self._jointly(persons, method, matrix)
+            theta, se = self._jointly(data, persons, method, matrix)
             labels, n_items = persons.labels, persons.n_items
         else:
             sitting = self._answered(data, missing)
@@ -112,12 +112,23 @@ class FitScores(Fitted, Scores):
     def _over_draws(self, method: str) -> bool:
         return method == "EAP" and self._solution.posterior is not None
 
+    @cached_property
+    def _joint_scores(self) -> dict[str, Array]:
+        """By method, those of the fit's own persons: plots and reports ask for them often."""
+        return {}
+
     def _jointly(
-        self, persons: Persons, method: str, rotation: Array | None = None
+        self, data: Any, persons: Persons, method: str, rotation: Array | None = None
     ) -> tuple[Array, Array]:
-        if self._over_draws(method):
-            return posterior_scores.jointly(self._solution, persons)
-        return joint_scores(self._solution, persons, method, rotation)
+        known = self._joint_scores if data is None and rotation is None else {}
+        if method not in known:
+            known[method] = np.array(
+                posterior_scores.jointly(self._solution, persons)
+                if self._over_draws(method)
+                else joint_scores(self._solution, persons, method, rotation)
+            )
+        theta, se = known[method].copy()
+        return theta, se
 
     def _one_by_one(self, sitting: Sitting, data: Any, method: str) -> tuple[Array, Array]:
         if not self._over_draws(method):
@@ -139,7 +150,7 @@ class FitScores(Fitted, Scores):
         if self._has_abilities(data, method := require_method(method)):
             return self._own_abilities(sitting.persons)
         if self._is_joint(data, method):
-            return self._jointly(persons_of(self._solution, data), method)
+            return self._jointly(data, persons_of(self._solution, data), method)
         return self._one_by_one(sitting, data, method)
 
     def _clusters(self, data: Any) -> Clusters | None:
