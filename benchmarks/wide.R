@@ -66,9 +66,9 @@ within_budget <- function(task, budget) {
 }
 
 seconds <- sapply(names(Filter(length, peers)), simplify = FALSE, function(name) {
-  m <<- NULL
   wanted <- intersect(names(peers[[name]]$tasks), names(job$budgets))
-  if (any(wanted != "fit")) try(suppressWarnings(eval(peers[[name]]$setup, globalenv())))
+  built <- try(suppressWarnings(eval(peers[[name]]$setup, globalenv())))
+  if (inherits(built, "try-error")) wanted <- intersect(wanted, "fit")
   found <- Map(within_budget, peers[[name]]$tasks[wanted], job$budgets[wanted])
   failed <- !vapply(found, function(own) is.numeric(own) || identical(own, NA), TRUE)
   for (task in wanted[failed]) message(name, " failed at ", task, ": ", found[[task]])

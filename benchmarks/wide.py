@@ -75,6 +75,7 @@ def tasks(case: Case, data: pd.DataFrame, folder: Path) -> dict[str, Callable[[]
         "load": lambda: gi.load(saved),
         "plot": lambda: drawn(fits[0].plot.wright(**trait)),
         "report": lambda: fits[0].report(folder / "report.html"),
+        "pandas.factorize of the ids": lambda: pd.factorize(data["id"]),
         "to_wide": lambda: gi.to_wide(data[["id", "item", "resp"]]),
         "read": lambda: gi.read(csv),
         "glmmirt fit": lambda: command("fit", csv, case.formula, *model),

@@ -56,7 +56,6 @@ def tasks(
         "dif": lambda: mirt.dif(y, sex, model),
         "bootstrap of 2": lambda: mirt.parametric_bootstrap(fit, 2, len(y), seed=1),
         "plot": plot,
-        "report": lambda: mirt.generate_report(fit, y, "full_diagnostic"),
     }
 
 

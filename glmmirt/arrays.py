@@ -16,6 +16,7 @@ Matrix: TypeAlias = Any  # dense or scipy.sparse, used through the operators tha
 
 # Above this share of non-zeros BLAS on the dense matrix beats a sparse-sparse product.
 DENSE_SHARE = 0.06
+DENSE_RESPONSES = 0.1  # and above this one, a sparse-dense product
 BLOCK = 131_072  # numbers at a time, so that temporaries stay in the cache
 SMALL = 50_000  # entries, below which a dense matrix costs less than making a sparse one
 
@@ -120,9 +121,27 @@ def inverse_from_root(root: Array) -> Array:
 
 def summed(values: Array, row: Array, column: Array, shape: tuple[int, int]) -> Matrix:
     """A matrix from entries that may repeat: dense if it is small or about full, else sparse."""
-    if shape[0] * shape[1] > max(3 * SMALL, 6 * values.size):
+    if shape[0] * shape[1] > max(3 * SMALL, 4 * values.size):
         return sparse.csr_array((values, (row, column)), shape)
     return np.bincount(row * shape[1] + column, values, shape[0] * shape[1]).reshape(shape)
+
+
+def tabulated(
+    row: Array, column: Array, shape: tuple[int, int], values: Array | None = None
+) -> Matrix:
+    """Persons' responses, or sums of `values`, as a matrix to multiply dense ones by: sparse if it
+    is nearly empty, and otherwise dense, with counts in the smallest type that holds them."""
+    if row.size < DENSE_RESPONSES * shape[0] * shape[1]:
+        data = np.ones(row.size) if values is None else values
+        return sparse.csr_array((data, (narrow(row), narrow(column))), shape)
+    kind = (
+        np.min_scalar_type(np.bincount(row).max(initial=0)) if values is None else np.dtype(float)
+    )
+    table = np.zeros(shape, kind)
+    for own in row_blocks(row.size, 1, BLOCK):
+        place = row[own].astype(np.intp, copy=False) * shape[1] + column[own]
+        np.add.at(table.ravel(), place, kind.type(1) if values is None else values[own])
+    return table
 
 
 def row_blocks(rows: int, width: int, entries: int = 2_000_000) -> list[slice]:

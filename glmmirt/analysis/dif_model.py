@@ -127,8 +127,12 @@ def dif_model(solution: Solution, group: str, reference: Any) -> DifModel:
 def _pooled(compiled: Compiled, group: str) -> Compiled:
     """The model on one person for each set of alike ones in a group, if that spares much."""
     sample = compiled.design.sample
-    codes = sample.table[group].codes[slice(None) if sample.rows is None else sample.rows]
-    if (alike := alike_persons(compiled, codes, compiled.observed.y)) is None:
+    column = sample.table[group]
+    codes = column.codes[slice(None) if sample.rows is None else sample.rows]
+    # The code of a missing group, -1, takes the last of one more mark.
+    if (
+        alike := alike_persons(compiled, compiled.observed.y, (codes, len(column.values) + 1))
+    ) is None:
         return compiled
     changes, frame = own_rows(compiled, alike[0])
     request = replace(compiled.request, person_weights=COPIES, **changes)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from glmmirt.extras import need
 SHEET_SHAPE = (1_048_576, 16_384)
 CELL_LENGTH = 32_767
 # A spreadsheet computes a cell that begins with one of these.
-_FORMULA_START = r"^(?=\s*[=+\-@]|[\t\r])(?![+-]?\d+(?:\.\d+)?$)"
+_FORMULA_START = re.compile(r"(?=\s*[=+\-@]|[\t\r])(?![+-]?\d+(?:\.\d+)?$)")
 # Spreadsheets keep 15 digits of a number, and most readers of JSON little more.
 _LONG_INTEGER = 10**15
 
@@ -64,15 +65,18 @@ def require_table(path: str | os.PathLike[str]) -> None:
 def delimited(table: pd.DataFrame, sep: str = ",") -> bytes:
     """The content of a CSV or TSV file, in UTF-8."""
 
-    def as_text(values: Any) -> pd.Series:
-        values = pd.Series(values, dtype=object)
-        return values.astype(str).replace(_FORMULA_START, "'", regex=True).mask(values.isna())
+    def as_text(values: Any) -> list[str]:
+        return ["'" * bool(_FORMULA_START.match(text)) + text for text in map(str, values)]
 
     table = _flat(table)
-    for k, dtype in enumerate(table.dtypes):
-        if not pd.api.types.is_numeric_dtype(dtype):
-            table.isetitem(k, as_text(table.iloc[:, k]))
-    header = list(as_text(table.columns))
+    for k, (_, column) in enumerate(table.items()):
+        if not pd.api.types.is_numeric_dtype(column):
+            table.isetitem(k, pd.Series(as_text(column.tolist()), dtype=object).mask(column.isna()))
+        elif column.dtype == float:  # digits are slow to find, and a short test has few scores
+            codes, bits = pd.factorize(column.to_numpy().view(np.int64))
+            texts = np.array([repr(v) * (v == v) for v in bits.view(float).tolist()], object)
+            table.isetitem(k, pd.Series(texts[codes], dtype=object))
+    header = as_text(table.columns)
     return table.to_csv(sep=sep, index=False, header=header, lineterminator="\n").encode()
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from itertools import accumulate
 
 import numpy as np
@@ -132,14 +133,12 @@ class Family:
             return rng.poisson(np.exp(x[0]))
         if trials is not None:
             return rng.binomial(trials.astype(np.int64), self.mean(x))
-        return self.quantile(x, rng.random(np.broadcast(*x).shape))
+        return self.quantile(x, rng.random(np.broadcast(*x).shape)).astype(np.intp)
 
     def quantile(self, x: Channels, share: Array) -> Array:
         """The category at which the distribution function passes `share`. Not for counts."""
-        found = np.zeros(share.shape, np.intp)
-        for below in accumulate(self.probabilities(x)[:-1]):
-            found += share >= below
-        return found
+        passed = (share >= below for below in accumulate(self.probabilities(x)[:-1]))
+        return reduce(np.add, (own.astype(np.int8) for own in passed))
 
 
 class _Mixed(Point):

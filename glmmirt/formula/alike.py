@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import numpy as np
+import pandas as pd
 
 from glmmirt.arrays import Array, representatives
 from glmmirt.formula.compiler import Compiled
-from glmmirt.likelihood.pooling import alike, mixed
+from glmmirt.likelihood.pooling import Codes, as_codes, fingerprints, row_marks
 from glmmirt.likelihood.problem import Level
 
 COPIES = ".copies"  # a name for the column of the weights
 FEW_ROWS = 50_000  # with fewer, the rows are not what takes the time
 
 
-def alike_persons(compiled: Compiled, *columns: Array) -> tuple[Array, Array] | None:
-    """The rows of one person from each set that agrees in the model's variables and in these
-    columns of whole numbers, and the frequency weight of each. None unless that spares half."""
+def alike_persons(compiled: Compiled, y: Array, *columns: Codes) -> tuple[Array, Array] | None:
+    """The rows of one person from each set that agrees in the model's variables, the responses `y`
+    and these columns, and the frequency weight of each. None unless that spares half."""
     design, sample, request = compiled.design, compiled.design.sample, compiled.request
     plain = compiled.observed.weights is None and not request.sampling_weights
     independent = len(design.blocks) == 1 and design.terms[0].side == "person"
@@ -24,11 +25,11 @@ def alike_persons(compiled: Compiled, *columns: Array) -> tuple[Array, Array] | 
     ):
         return None
     persons, item = sample.units(design.terms[0].group), design.roles.item
-    columns += (sample.cells(design.nodes()).index,)
-    columns += () if item is None or item in design.nodes() else (sample.units((item,)).index,)
-    level = Level(persons.index, persons.count, 1)
-    group, count = alike(level, lambda rows: mixed(*(column[rows] for column in columns)))
-    if count > persons.count / 2:
+    sets = [sample.cells(design.nodes())]
+    sets += [] if item is None or item in design.nodes() else [sample.units((item,))]
+    marks = row_marks(as_codes(y), *columns, *((own.index, own.count) for own in sets))
+    group, found = pd.factorize(fingerprints(Level(persons.index, persons.count, 1), marks))
+    if (count := found.size) > persons.count / 2:
         return None
     copies = None if compiled.copies is None else compiled.copies[persons.first]
     chosen = np.zeros(persons.count, bool)

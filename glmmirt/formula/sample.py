@@ -75,6 +75,7 @@ class Partition:
 
     def split(self, *codes: tuple[Array, int]) -> Partition:
         """Each set divided further."""
+        codes = tuple(own for own in codes if own[0] is not self.index)
         if not codes:
             return self
         return Partition(*combine([(self.index, self.count), *codes], self.index.size))

@@ -12,14 +12,21 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy import sparse
 
-from glmmirt.arrays import BLOCK, Array, Matrix, combine, narrow, representatives, row_blocks
+from glmmirt.arrays import (
+    BLOCK,
+    Array,
+    Matrix,
+    combine,
+    narrow,
+    representatives,
+    row_blocks,
+    tabulated,
+)
 from glmmirt.likelihood.grid import Unsuitable
 from glmmirt.likelihood.pooling import Codes, alike, hashed, random_marks, score_marks
 from glmmirt.likelihood.problem import Level, Problem
 
-DENSE_RESPONSES = 0.1  # above this share of non-zeros BLAS beats the sparse product
 MOST_OUTCOMES = 30_000  # past it rows share too few cells for a common table to pay
 
 
@@ -122,7 +129,7 @@ def _pooled(
     level: Level, columns: Codes, values: Array | None, marks: Array | None, keys: list[Codes]
 ) -> Pooled:
     """Sum `values` by unit and column, and pool the units whose marks have the same sum."""
-    (column, width), blocks = columns, row_blocks(level.unit.size, 1, BLOCK)
+    column, width = columns
     key = np.arange(level.count), level.count
     if marks is not None:
         factor = np.ones(level.unit.size, bool) if values is None else hashed(values, seed=2)
@@ -131,25 +138,8 @@ def _pooled(
             key = found
     group, count = combine([*keys, key], level.count)
     weight = np.bincount(group, level.copies, count).astype(float)
-    share = None
     if count < level.count:
-        share = (1.0 if level.copies is None else level.copies) / weight[group]
-
-    def entries(rows: slice) -> Array | None:
-        own = None if values is None else values[rows]
-        return own if share is None else share[level.unit[rows]] * (1.0 if own is None else own)
-
-    if level.unit.size < DENSE_RESPONSES * count * width:
-        data = entries(slice(None))
-        at = narrow(group)[level.unit], narrow(column)
-        y = sparse.csr_array((np.ones(column.size) if data is None else data, at), (count, width))
-        return Pooled(y, group, weight)
-    counted = values is None and share is None
-    y = np.zeros(
-        (count, width), np.min_scalar_type(np.bincount(level.unit).max()) if counted else float
-    )
-    for rows in blocks:
-        place = group[level.unit[rows]] * width + column[rows]
-        data = entries(rows)
-        np.add.at(y.ravel(), place, y.dtype.type(1) if data is None else data)
-    return Pooled(y, group, weight)
+        share = ((1.0 if level.copies is None else level.copies) / weight[group])[level.unit]
+        values = share if values is None else share * values
+    unit = narrow(group)[level.unit]
+    return Pooled(tabulated(unit, column, (count, width), values), group, weight)

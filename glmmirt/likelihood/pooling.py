@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
+from operator import imul
 
 import numpy as np
 
@@ -17,9 +18,8 @@ from glmmirt.arrays import BLOCK, Array, combine, representatives, row_blocks
 from glmmirt.likelihood.problem import Level, Problem
 from glmmirt.threads import in_parallel
 
-MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio
-
 Codes = tuple[Array, int]
+Marks = Callable[[slice], Array]  # of these rows
 
 
 def random_marks(size: int, seed: int = 0) -> Array:
@@ -27,16 +27,16 @@ def random_marks(size: int, seed: int = 0) -> Array:
     return np.random.default_rng(seed).integers(0, 2**64, size, np.uint64) | np.uint64(1)
 
 
-def mixed(*columns: Array) -> Array:
-    """A mark for each row of these columns of whole numbers, the same for equal rows."""
-    mark = np.ones(columns[0].size, np.uint64)
-    for column in columns:
-        mark += column.astype(np.int64, copy=False).view(np.uint64)
-        mark *= MIXER
-        mark ^= mark >> np.uint64(32)
-    mark *= MIXER
-    mark ^= mark >> np.uint64(29)
-    return mark
+def row_marks(*columns: Codes) -> Marks:
+    """Marks that are the same for rows with the same codes."""
+    tables = [(codes, random_marks(count, 2 + k)) for k, (codes, count) in enumerate(columns)]
+    return lambda rows: reduce(imul, (table.take(codes[rows]) for codes, table in tables))
+
+
+def as_codes(y: Array) -> Codes:
+    """Responses that are whole numbers from 0. Counts may be too large to serve as they are."""
+    top = int(y.max(initial=0))
+    return (y.astype(np.min_scalar_type(top), copy=False), top + 1) if top < 1000 else distinct(y)
 
 
 def distinct(values: Array) -> Codes:
@@ -61,8 +61,13 @@ def score_marks(problem: Problem, y: Array) -> Array | None:
     return hashed((rng.random((dims, 1)) * loadings).sum(0), seed=1)
 
 
-def alike(level: Level, marks: Callable[[slice], Array]) -> Codes:
-    """The units numbered by the sum of their rows' marks."""
+def alike(level: Level, marks: Marks) -> Codes:
+    """The units numbered by their fingerprints."""
+    return distinct(fingerprints(level, marks))
+
+
+def fingerprints(level: Level, marks: Marks) -> Array:
+    """The sum of the marks of each unit's rows."""
 
     def summed(blocks: list[slice]) -> Array:
         sums = np.zeros(level.count, np.uint64)
@@ -72,7 +77,7 @@ def alike(level: Level, marks: Callable[[slice], Array]) -> Codes:
 
     blocks = row_blocks(level.unit.size, 1, BLOCK)
     halves = [blocks[::2], blocks[1::2]] if len(blocks) > 2 else [blocks]
-    return distinct(reduce(np.add, in_parallel(summed, halves)))
+    return reduce(np.add, in_parallel(summed, halves))
 
 
 def pooled(problem: Problem) -> Problem:
@@ -82,13 +87,13 @@ def pooled(problem: Problem) -> Problem:
         return problem
     places = [(problem.cell, problem.channels.shape[1]), *((k.unit, k.count) for k in crossed)]
     of_score = None if problem.family.thresholds else score_marks(problem, y)
-    places += [(y.astype(np.intp), int(y.max()) + 1)] if of_score is None else []
+    places += [as_codes(y)] if of_score is None else []
+    of_places = row_marks(*places)
 
     def marks(rows: slice) -> Array:
-        mark = mixed(*(codes[rows] for codes, _ in places))
         if of_score is None:
-            return mark
-        return mark + y[rows].astype(np.uint64) * of_score[problem.cell[rows]]
+            return of_places(rows)
+        return of_places(rows) + y[rows].astype(np.uint64) * of_score[problem.cell[rows]]
 
     keys = [alike(leaf, marks)]
     if above:

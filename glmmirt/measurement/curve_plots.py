@@ -15,7 +15,7 @@ from glmmirt.plots import lines
 from glmmirt.plots.canvas import Axes
 from glmmirt.plots.lines import Curve
 
-DRAWS = 10
+MOST_DRAWS, ENOUGH_DRAWS = 10, 50_000  # for each person, and over all
 
 
 class CurvePlots:
@@ -172,9 +172,10 @@ class CurvePlots:
         if isinstance(observed, str):
             return view.proportions(self._owner.observed_curves(data, observed))
         sitting, traits = self._owner._sitting(data), view.own.labels.traits
-        draws = self._owner.plausible_values(data, DRAWS, seed=0)
+        count = min(MOST_DRAWS, -(-ENOUGH_DRAWS // len(sitting.persons)))
+        draws = self._owner.plausible_values(data, count, seed=0)
         prefix = f"{traits[view.d]}_" * (len(traits) > 1)
-        own = draws[[f"{prefix}pv{k}" for k in range(1, DRAWS + 1)]].to_numpy()
+        own = draws[[f"{prefix}pv{k}" for k in range(1, count + 1)]].to_numpy()
         return view.plausible_proportions(sitting, own)
 
 

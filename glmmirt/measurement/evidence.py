@@ -48,7 +48,7 @@ class Evidence:
         """Some of the persons."""
         counts = self.counts[persons]
         if not sparse.issparse(counts):
-            return Evidence(self.items, self.y, counts)
+            return Evidence(self.items, self.y, counts.astype(float, copy=False))
         used = np.flatnonzero(np.bincount(counts.indices, minlength=self.y.size))
         if used.size == self.y.size:
             return Evidence(self.items, self.y, counts)

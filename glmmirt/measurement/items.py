@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmmirt.arrays import Array, Matrix, renumber, summed
+from glmmirt.arrays import Array, Matrix, renumber, tabulated
 from glmmirt.data.responses import Coding
 from glmmirt.families import ABSENT, Family
 from glmmirt.families.family import ORDINAL
-from glmmirt.likelihood.pooling import Codes, alike, mixed
+from glmmirt.likelihood.pooling import Codes, as_codes, fingerprints, row_marks
 from glmmirt.likelihood.problem import Level
 
 
@@ -102,14 +102,16 @@ class Answers:
         outcome, count = renumber(key, int(key.max(initial=0)) + 1)
         keys = np.empty(count, np.intp)
         keys[outcome] = key
-        counts = summed(np.ones(key.size), self.person, outcome, (self.n_items.size, count))
+        counts = tabulated(self.person, outcome, (self.n_items.size, count))
         return keys // width, (keys % width).astype(float), counts
 
     @cached_property
     def patterns(self) -> Codes:
         """The persons, numbered alike where their answers are."""
         persons = Level(self.person, self.n_items.size, 1)
-        return alike(persons, lambda rows: mixed(self.item[rows], self.y[rows]))
+        marks = row_marks((self.item, int(self.item.max(initial=0)) + 1), as_codes(self.y))
+        codes, found = pd.factorize(fingerprints(persons, marks))
+        return codes, found.size
 
     def of(self, persons: Array) -> Answers:
         """Those of these persons, who are all different, numbered in this order."""

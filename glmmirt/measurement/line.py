@@ -32,8 +32,9 @@ def _posteriors(sitting: Sitting, summary: Summary, finer: float = 1.0) -> Array
         raise Unsuitable
     evidence = Evidence.of(sitting.items, sitting.answers)
     mean, precision = sitting.mean[0], priors.precision[:, 0, 0]
-    slope, unit = np.abs(evidence.items.slopes[0]), precision.max() ** -0.5
-    information = (evidence.counts @ (slope**2 * peak_information(evidence.items))).max()
+    unit, items, answers = precision.max() ** -0.5, sitting.items, sitting.answers
+    peaks = items.slopes[0] ** 2 * peak_information(items)
+    information = np.bincount(answers.person, peaks.take(answers.item)).max(initial=0)
     steepest = steepness(evidence.items).max(initial=0)
     sharpness = np.array([max(np.sqrt(information + precision.max()), steepest)]) * unit * finer
     centre = mean.mean()

@@ -152,10 +152,10 @@ class Sitting:
 
     def wide(self, statistic: str) -> tuple[Array, Array]:
         """Persons x items: the responses, NaN where there is none, and their cells, -1 there."""
-        at = self.answers.person, self.item[self.answers.item]
         cell = np.full((len(self.persons), len(self.labels.items)), -1, np.int32)
+        at = self.answers.person * cell.shape[1] + self.item.take(self.answers.item)
         y = np.full(cell.shape, np.nan)
-        y[at], cell[at] = self.answers.y, self.answers.item
+        y.ravel()[at], cell.ravel()[at] = self.answers.y, self.answers.item
         if np.count_nonzero(cell >= 0) < self.answers.y.size:
             raise GlmmirtError(f"{statistic} is not defined where a person answers an item twice.")
         return y, cell

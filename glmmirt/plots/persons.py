@@ -43,12 +43,11 @@ def wright(
     of the named steps that it has. `names` are those of the persons and of the scale."""
     ax, count = canvas.single(ax, canvas.wide_enough(len(items))), len(items)
     breadth, line = count * (0.5 if count < 30 else 0.2), -0.5 - 0.01 * count
-    lengths, smooth = -breadth * counts / counts.max(), counts.size > 60
-    if smooth:
-        middles = (edges[1:] + edges[:-1]) / 2
-        ax.fill_betweenx(middles, line, line + lengths, facecolor=PALE, edgecolor=BLUE, lw=0.6)
-    else:
-        ax.barh(edges[:-1], lengths, np.diff(edges), line, align="edge", fc=PALE, ec=BLUE, lw=0.6)
+    outline = edges.repeat(2)[1:-1], counts.repeat(2)
+    if counts.size > 60:  # too many to show as steps
+        outline = (edges[1:] + edges[:-1]) / 2, counts
+    left = line - breadth * outline[1] / counts.max()
+    ax.fill_betweenx(outline[0], line, left, facecolor=PALE, edgecolor=BLUE, lw=0.6)
     ax.axvline(line, color="black", linewidth=0.8)
     x, size = np.arange(count), 5.5 if count < 40 else 4 if count < 200 else 1.5
     places = np.array([values for _, values in steps])

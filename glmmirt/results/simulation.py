@@ -38,7 +38,7 @@ def responses(rows: Rows, rng: np.random.Generator) -> Array:
     if family.counts or trials is not None:
         return family.draw(rows.channels(), rng, trials)
     share = rng.random(rows.sample.size)
-    return rows.each(lambda own, x: family.quantile(x, share[own]).astype(np.int8))
+    return rows.each(lambda own, x: family.quantile(x, share[own]))
 
 
 def _effects(rows: Rows, term: RandomTerm, rng: np.random.Generator) -> Array:

@@ -126,9 +126,12 @@ def test_wright_maps():
     data = [[1, 1, 0, 0, 0], [1, 1, 0, 0, 0], [1, 1, 1, 1, None]]
     ax = BANK.plot.wright(scale="observed", data=data, ax=axes())
     assert_allclose(ax.lines[-1].get_ydata(), expit(B[:, None] - B).sum(1))
-    bars = {bar.get_y() + 0.5: bar.get_width() for bar in ax.patches if bar.get_width()}
+    outline, line = ax.collections[0].get_paths()[0], ax.lines[0].get_xdata()[0]
+    across = np.linspace(ax.get_xlim()[0], line, 1000, endpoint=False)
+    widths = {k: outline.contains_points(np.c_[across, 0 * across + k]).sum() for k in range(6)}
+    bars = {total: width for total, width in widths.items() if width}
     assert list(bars) == [2, 5]
-    assert bars[2] == 2 * bars[5]
+    assert bars[2] == pytest.approx(2 * bars[5], abs=2)
     flat = gi.ItemBank(pd.DataFrame({"b": [*B, 250]})).plot.wright(ax=axes())
     assert flat.get_ylim()[1] < 5
     assert "250" in [text.get_text() for text in flat.texts]
