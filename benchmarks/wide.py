@@ -170,7 +170,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--tasks", nargs="+")
-    parser.add_argument("--budget", type=int, default=20, help="seconds for one task")
+    parser.add_argument("--budget", type=int, default=100, help="seconds for one task")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--peers", nargs="+", choices=["PyPI mirt", "R"], default=[])
     parser.add_argument("--rscript", default="Rscript")

@@ -20,9 +20,8 @@ def alike_persons(compiled: Compiled, y: Array, *columns: Codes) -> tuple[Array,
     design, sample, request = compiled.design, compiled.design.sample, compiled.request
     plain = compiled.observed.weights is None and not request.sampling_weights
     independent = len(design.blocks) == 1 and design.terms[0].side == "person"
-    if sample.size < FEW_ROWS or not (
-        plain and independent and request.method in ("mml", "laplace")
-    ):
+    marginal = request.method in ("mml", "laplace")
+    if sample.size < FEW_ROWS or not (plain and independent and marginal):
         return None
     persons, item = sample.units(design.terms[0].group), design.roles.item
     sets = [sample.cells(design.nodes())]

@@ -7,9 +7,8 @@ matched to it by label.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,41 +16,13 @@ import pandas as pd
 from glmmirt.arrays import Array, combine, determines, inverse, representatives
 from glmmirt.data.labels import collated, label
 from glmmirt.data.table import Column, Table
-from glmmirt.errors import GlmmirtError, listing
+from glmmirt.errors import GlmmirtError
 from glmmirt.formula.doubts import refuse_spoilt_numbers, refuse_times
 from glmmirt.formula.expressions import evaluate
 from glmmirt.formula.syntax import Node
-from glmmirt.limits import MAX_MAGNITUDE
+from glmmirt.formula.variables import Values, Variable, Vocabulary, as_factor, as_numbers, describe
 
 Group = tuple[Node, ...]
-
-
-@dataclass(frozen=True)
-class Variable:
-    """What is remembered of a variable: a factor's levels, or the suffixes of its columns."""
-
-    levels: tuple[str, ...] | None = None
-    suffixes: tuple[str, ...] = ("",)
-    ordered: bool = False
-    logical: bool = False
-
-
-@dataclass
-class Vocabulary:
-    """All that was learnt from the fit's data."""
-
-    factors: set[str] = field(default_factory=set)  # columns that are factors even if numeric
-    variables: dict[Node, Variable] = field(default_factory=dict)
-    state: dict[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Values:
-    """A variable in each row: the position of its level, or of its row in `numbers`."""
-
-    codes: Array
-    count: int
-    numbers: Array | None = None  # count x columns
 
 
 class Partition:
@@ -193,21 +164,19 @@ class Sample:
             refuse_times(node, self.column(node.value))
             if node not in variables:
                 refuse_spoilt_numbers(node, self.table[node.value])  # dropped rows too
-        if node.kind == "name" and self._is_factor(
-            node.value
-        ):  # spares a round trip through pandas
+        if node.kind == "name" and self._is_factor(node.value):  # pandas would triple the time
             column = self.column(node.value)
             labels, own = self._levels(node.value)
             known = variables.setdefault(node, Variable(tuple(own), ordered=column.ordered))
             if known.levels is not None:
-                return _as_factor(node, labels, column.codes, known.levels, known.logical)
+                return as_factor(node, labels, column.codes, known.levels, known.logical)
         result, index = self.evaluate(node)
         if node not in variables:
-            variables[node] = _describe(result)
+            variables[node] = describe(result)
         if (levels := variables[node].levels) is not None:
             labels = [label(value) for value in result.tolist()]
-            return _as_factor(node, labels, index, levels, variables[node].logical)
-        return _as_numbers(node, result, index)
+            return as_factor(node, labels, index, levels, variables[node].logical)
+        return as_numbers(node, result, index)
 
     def number(self, node: Node) -> Array:
         """A variable that must be one number in each row, such as an offset."""
@@ -295,41 +264,3 @@ class Sample:
 def group_name(group: Sequence[Node]) -> str:
     """lme4's name for a grouping factor."""
     return ":".join(node.value if node.kind == "name" else node.text for node in group)
-
-
-def _describe(result: pd.Series | pd.DataFrame) -> Variable:
-    if isinstance(result, pd.DataFrame):
-        return Variable(suffixes=tuple(map(str, result.columns)))
-    if isinstance(result.dtype, pd.CategoricalDtype):
-        used = result.array.categories.to_numpy()[np.unique(result.array.codes)].tolist()
-        return Variable(tuple(used), ordered=bool(result.dtype.ordered))
-    return Variable(("FALSE", "TRUE"), logical=True) if result.dtype == bool else Variable()
-
-
-def _as_factor(
-    node: Node, labels: list[str], index: Array, levels: tuple[str, ...], logical: bool
-) -> Values:
-    """Distinct labels and each row's place among them, matched to the fit's levels."""
-    position = {level: k for k, level in enumerate(levels)}
-    if logical:
-        position |= {"0": 0, "1": 1}
-    if unseen := sorted(set(labels) - set(position)):
-        raise GlmmirtError(f"The fit has no {node.text} {listing(map(repr, unseen))}.")
-    codes = np.array([position[text] for text in labels], np.intp)
-    same = np.array_equal(codes, np.arange(codes.size))
-    return Values(index if same else codes[index], len(levels))
-
-
-def _as_numbers(node: Node, result: pd.Series | pd.DataFrame, index: Array) -> Values:
-    """The result of `Sample.evaluate`, as finite numbers."""
-    if isinstance(result, pd.Series) and isinstance(result.dtype, pd.CategoricalDtype):
-        raise GlmmirtError(f"'{node.text}' held numbers in the fit's data, but not here.")
-    numbers = result.to_numpy(float).reshape(len(result), -1)
-    if not (finite := np.isfinite(numbers).all(1)).all():
-        raise node.error(f"This is infinite or undefined in {(~finite[index]).sum():,} rows.")
-    if (largest := np.abs(numbers).max()) > MAX_MAGNITUDE:
-        raise node.error(f"This reaches {largest:.3g}; the limit is {MAX_MAGNITUDE:g}. Rescale it.")
-    if node.kind != "name" and numbers.shape[1] == 1:
-        distinct, codes = np.unique(numbers[:, 0], return_inverse=True)
-        return Values(codes[index], distinct.size, distinct[:, None])
-    return Values(index, len(numbers), numbers)

@@ -267,7 +267,7 @@ def test_refusals(data, formula, arguments, message):
 
 def test_the_default_prior_keeps_a_constant_item_finite(data):
     easy = data.assign(y=data["y"].where(data["item"] != "p", 1))
-    b = gi.irt(BINARY, easy, method="bayes", control={"draws": 500}).item_params()["b"]
+    b = gi.irt(BINARY, easy, method="bayes", control={"draws": 800}).item_params()["b"]
     assert -15 < b["p"] < -4
 
 

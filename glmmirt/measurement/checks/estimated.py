@@ -50,21 +50,8 @@ class Estimated:
         mirt charges every item for every variance and correlation, which with many traits takes
         more degrees of freedom than a table can lose.
         """
-        entries = sparse.coo_array(sparse.csr_array(self.channels))
-        entries.eliminate_zeros()
-        # Each item gets a copy of the columns that it uses, so their cosines form a block for each.
-        key = sitting.item[entries.row % sitting.item.size] * entries.shape[1] + entries.col
-        keys, column = np.unique(key, return_inverse=True)
-        item, shape = keys // max(entries.shape[1], 1), (entries.shape[0], keys.size)
-        value = entries.data / np.sqrt(np.bincount(column, entries.data**2))[column]
-        apart = sparse.csc_array((value, (entries.row, column)), shape)
-        place, cosines = (
-            np.arange(keys.size) - np.searchsorted(item, item),
-            (apart.T @ apart).tocoo(),
-        )
-        blocks = np.zeros((len(sitting.labels.items), *[place.max(initial=0) + 1] * 2))
-        blocks[item[cosines.row], place[cosines.row], place[cosines.col]] = cosines.data
-        ranks = (np.linalg.eigvalsh(blocks) > 1e-12).sum(1)
+        owner = np.resize(sitting.item, self.channels.shape[0])
+        ranks = _ranks(self.channels, owner, len(sitting.labels.items))
         return ranks + int(_moving(self.covariance).any())
 
 
@@ -86,3 +73,20 @@ def _rank(jacobian: Matrix) -> int:
     columns = dense(jacobian)
     columns = columns[:, columns.any(0)]
     return int(np.linalg.matrix_rank(columns / abs(columns).max(0))) if columns.size else 0
+
+
+def _ranks(jacobian: Matrix, owner: Array, count: int) -> Array:
+    """The rank of the rows of each owner, all at once.
+
+    Each gets a copy of the columns that it uses, so their cosines form a block for each.
+    """
+    entries, width = sparse.coo_array(jacobian), max(jacobian.shape[1], 1)
+    entries.eliminate_zeros()
+    keys, column = np.unique(owner[entries.row] * width + entries.col, return_inverse=True)
+    value = entries.data / np.sqrt(np.bincount(column, entries.data**2))[column]
+    apart = sparse.csc_array((value, (entries.row, column)), (owner.size, keys.size))
+    cosines, block = (apart.T @ apart).tocoo(), keys // width
+    place = np.arange(keys.size) - np.searchsorted(block, block)
+    blocks = np.zeros((count, *[place.max(initial=0) + 1] * 2))
+    blocks[block[cosines.row], place[cosines.row], place[cosines.col]] = cosines.data
+    return (np.linalg.eigvalsh(blocks) > 1e-12).sum(1)

@@ -39,27 +39,17 @@ class Grouped:
 
     def __init__(self, residuals: Residuals, groups: int) -> None:
         groups = whole(groups, "groups", 2, MOST_GROUPS)
-        self.sitting, self.drawn, items = (
-            residuals.sitting,
-            residuals.drawn,
-            residuals.sitting.items,
-        )
-        shape, of_rows = (len(self.sitting.labels.items), groups), _groups(residuals, groups)
-        size = shape[0] * groups
+        self.sitting, self.drawn = residuals.sitting, residuals.drawn
+        items, shape = self.sitting.items, (len(self.sitting.labels.items), groups)
+        size, of_rows = shape[0] * groups, _groups(residuals, groups)
 
         def sums(rows: slice) -> Array:
             """For each item and group: of ability, of each probability, and of each response."""
             (theta, group), weight = of_rows(rows), residuals.weight[rows]
-            p, index = (
-                items.family.probabilities(residuals.channels(rows)),
-                residuals.item[rows] * groups + group,
-            )
-            seen = np.bincount(
-                residuals.y[rows].astype(np.intp) * size + index, weight, size * len(p)
-            )
-            return np.r_[
-                sum_by(index, np.r_[theta[None], p] * weight, size), seen.reshape(-1, size)
-            ]
+            p = items.family.probabilities(residuals.channels(rows))
+            index, y = residuals.item[rows] * groups + group, residuals.y[rows].astype(np.intp)
+            seen = np.bincount(y * size + index, weight, size * len(p)).reshape(-1, size)
+            return np.r_[sum_by(index, np.r_[theta[None], p] * weight, size), seen]
 
         blocks = row_blocks(residuals.y.size, 1, max(BLOCK // (2 + len(items.extras)), size))
         total = sum(in_parallel(sums, blocks), np.zeros(())).T.reshape(*shape, -1)

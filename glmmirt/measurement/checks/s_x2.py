@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from glmmirt.arrays import Array
 from glmmirt.errors import GlmmirtError, GlmmirtWarning
@@ -96,7 +97,6 @@ def _leaving_out(outside: Array, p: Array) -> Iterator[Array]:
     halves = np.array_split(p, 2, axis=1)
     for own, other in (halves, halves[::-1]):
         added = summed_scores(other)
-        both = np.zeros((len(outside) + len(added) - 1, outside.shape[1]))
-        for s, probability in enumerate(added):
-            both[s : s + len(outside)] += outside * probability
+        padded = np.pad(outside, [(len(added) - 1,) * 2, (0, 0)])
+        both = np.einsum("snw,wn->sn", sliding_window_view(padded, len(added), 0), added[::-1])
         yield from _leaving_out(both, own)
