@@ -10,8 +10,9 @@ from glmmirt.limits import MAX_MAGNITUDE
 
 def is_number(value: Any) -> bool:
     """Whether this is a real number of a usable size. True and False are not."""
-    real = isinstance(value, Real) and not isinstance(value, bool)
-    return real and bool(abs(value) <= MAX_MAGNITUDE)
+    if not isinstance(value, Real) or isinstance(value, bool):
+        return False
+    return abs(int(value) if isinstance(value, Integral) else float(value)) <= MAX_MAGNITUDE
 
 
 def number(value: Any, name: str) -> float | None:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from glmmirt.analysis.link_result import Link
+from glmmirt.arguments import choice
 from glmmirt.arrays import Array
 from glmmirt.data.item_tables import unmasked
 from glmmirt.data.labels import label
@@ -103,12 +104,7 @@ def link(
 
 def _method(given: object) -> str:
     known = {name.casefold().replace("-", ""): name for name in METHODS}
-    if (text := re.sub(r"[\W_]", "", str(given).casefold())) not in known:
-        raise GlmmirtError(
-            f"There is no method {given!r}.{nearest(str(given), METHODS)} "
-            f"Choose from {listing(METHODS)}."
-        )
-    return known[text]
+    return choice(known.get(re.sub(r"[\W_]", "", str(given).casefold()), given), METHODS, "method")
 
 
 def _common(new: ItemBank, reference: ItemBank, anchors: Any) -> list[str]:

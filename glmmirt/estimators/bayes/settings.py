@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from numbers import Integral, Real
 
+from glmmirt.arguments import is_number, whole
 from glmmirt.errors import GlmmirtError
 
 _RANGES = {"draws": (10, 10**7), "tune": (20, 10**7), "chains": (1, 1000), "seed": (0, 2**63 - 1)}
@@ -21,16 +21,9 @@ class Settings:
     target_accept: float = 0.8
 
     def __post_init__(self) -> None:
-        for key, (least, most) in _RANGES.items():
-            given = getattr(self, key)
-            whole = isinstance(given, Integral) and not isinstance(given, bool)
-            if not whole or not least <= int(given) <= most:
-                raise GlmmirtError(
-                    f"The control '{key}' must be a whole number from {least} to {most:,}, "
-                    f"not {given!r}."
-                )
-            object.__setattr__(self, key, int(given))
-        if not isinstance(self.target_accept, Real) or not 0 < self.target_accept < 1:
+        for key, ends in _RANGES.items():
+            object.__setattr__(self, key, whole(getattr(self, key), f"The control '{key}'", *ends))
+        if not is_number(self.target_accept) or not 0 < self.target_accept < 1:
             raise GlmmirtError(
                 f"The control 'target_accept' must lie between 0 and 1, not {self.target_accept!r}."
             )

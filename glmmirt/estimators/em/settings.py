@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from numbers import Integral, Real
 
 import numpy as np
 
+from glmmirt.arguments import is_number, whole
 from glmmirt.errors import GlmmirtError
 
 MOST_POINTS = 500
@@ -22,22 +22,10 @@ class Settings:
     max_iterations: int = 2000
 
     def __post_init__(self) -> None:
-        points, most, gain = self.quadrature, self.max_iterations, self.tolerance
-        self._require("accelerate", isinstance(self.accelerate, bool | np.bool_), "True or False")
-        self._require(
-            "quadrature",
-            points is None or (_is(points, Integral) and 2 <= points <= MOST_POINTS),
-            f"a whole number of points from 2 to {MOST_POINTS}",
-        )
-        self._require("tolerance", _is(gain, Real) and 0 < gain < np.inf, "a positive number")
-        self._require("max_iterations", _is(most, Integral) and most > 0, "a whole number above 0")
-
-    def _require(self, name: str, holds: bool, wanted: str) -> None:
-        if not holds:
-            raise GlmmirtError(
-                f"The control '{name}' must be {wanted}, not {getattr(self, name)!r}."
-            )
-
-
-def _is(value: object, kind: type) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool)
+        whole(self.max_iterations, "The control 'max_iterations'")
+        if self.quadrature is not None:
+            whole(self.quadrature, "The control 'quadrature'", 2, MOST_POINTS)
+        if not is_number(gain := self.tolerance) or gain <= 0:
+            raise GlmmirtError(f"The control 'tolerance' must be a positive number, not {gain!r}.")
+        if not isinstance(on := self.accelerate, bool | np.bool_):
+            raise GlmmirtError(f"The control 'accelerate' must be True or False, not {on!r}.")

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from glmmirt.arguments import choice, is_number
 from glmmirt.arrays import Array
-from glmmirt.errors import GlmmirtError, listing, require_among
+from glmmirt.errors import GlmmirtError, listing
 from glmmirt.measurement import classical, factoring
 from glmmirt.measurement.members.base import Measured
 from glmmirt.measurement.parametrization import OGIVE, numbered
@@ -109,7 +110,7 @@ class Factors(Measured):
         >>> fit.factor_analysis().loc["Q3", ["loading", "fitted_loading"]].round(1).tolist()
         [0.7, 0.7]
         """
-        require_among([method := str(method).casefold()], list(factoring.METHODS), "method")
+        method = choice(method, factoring.METHODS, "method")
         own = self._responses("Factor analysis", data)
         with one_core():
             rho, thresholds = own.polychoric(own.y, _not_negative(correction), complete=True)
@@ -157,7 +158,7 @@ class Factors(Measured):
         >>> fit.parallel_analysis()["exceeds"].tolist()
         [True, False, False, False, False]
         """
-        require_among([null], ["independent", "model"], "null")
+        null = choice(null, ["independent", "model"], "null")
         rng = generator_for(replications, "replications", 2, seed)
         own = self._responses("Parallel analysis", data)
         if null == "model":
@@ -179,9 +180,9 @@ class Factors(Measured):
 
 
 def _not_negative(correction: Any) -> float:
-    if not isinstance(correction, int | float) or not 0 <= correction < np.inf:
+    if not is_number(correction) or correction < 0:
         raise GlmmirtError(f"correction must be a number from 0, not {correction!r}.")
-    return correction
+    return float(correction)
 
 
 def _converted(loadings: Array, thresholds: Array) -> dict[str, Array]:
