@@ -9,11 +9,9 @@ import numpy as np
 import pandas as pd
 
 from glmmirt.arrays import Array
-from glmmirt.data.frames import as_frame
-from glmmirt.errors import GlmmirtError, require_among
-from glmmirt.measurement import bank_tables, parametrization, reading
+from glmmirt.errors import GlmmirtError
+from glmmirt.measurement import bank_tables, reading
 from glmmirt.measurement.answers import read_answers
-from glmmirt.measurement.factoring import to_ogive
 from glmmirt.measurement.members.checks import Checks
 from glmmirt.measurement.members.curves import Curves
 from glmmirt.measurement.members.factors import Factors
@@ -113,22 +111,8 @@ class ItemBank(Keeping, Scores, Curves, Checks, Factors, Plotting):
         >>> ItemBank.from_factors(table, "probit").item_params().round(2).to_dict("records")
         [{'a': 0.75, 'b': 0.5, 'c': 0.0, 'd': 1.0}]
         """
-        table = as_frame(table)
-        link, cuts = link or table.attrs.get("link", "logit"), table.filter(regex=r"^threshold\d*$")
-        require_among([link], list(parametrization.OGIVE), "link with a factor form")
-        if "loading" not in table or cuts.empty:
-            raise GlmmirtError("The table needs the columns loading and threshold, of one factor.")
-        loadings = finite(table["loading"], "loading")
-        if (np.abs(loadings) >= 1).any():
-            raise GlmmirtError("A loading must lie between -1 and 1.")
-        a, b = to_ogive(loadings, cuts.to_numpy(float))
-        names = [name.replace("threshold", "b") for name in cuts]
-        items = pd.DataFrame(b, table.index, names).assign(a=a * parametrization.OGIVE[link])
-        items = items.join(
-            table.filter(["lower", "upper"]).rename(columns={"lower": "c", "upper": "d"})
-        )
-        items.attrs = {**table.attrs, "link": link, "D": 1.0}
-        return cls(items, link, family="cumulative" if "b1" in names else None)
+        items = reading.from_factors(table, link)
+        return cls(items, items.attrs["link"], family="cumulative" if "b1" in items else None)
 
     @property
     def items(self) -> pd.Index:

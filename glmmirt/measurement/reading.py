@@ -1,4 +1,4 @@
-"""Items from a table in the "irt" form of `parametrization`, or in mirt's columns."""
+"""Items from a table in the "irt" form of `parametrization`, in mirt's, or of a factor."""
 
 from __future__ import annotations
 
@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmmirt.arguments import choice
 from glmmirt.arrays import Array
 from glmmirt.data.labels import label
 from glmmirt.data.responses import Coding
 from glmmirt.errors import GlmmirtError, listing
 from glmmirt.families import ABSENT, Family
 from glmmirt.families.family import ORDINAL
-from glmmirt.families.links import LINKS
+from glmmirt.families.links import LINKS, OGIVE
 from glmmirt.families.ordinal import threshold_constants
 from glmmirt.formula.request import FAMILIES
 from glmmirt.measurement.bank_tables import MIRT_PARAMETER, PARAMETER, attributes, by_item
+from glmmirt.measurement.factoring import to_ogive
 from glmmirt.measurement.items import Items, Labels
 from glmmirt.measurement.parametrization import length, numbered, require_scale
 from glmmirt.measurement.uncertainty import Uncertainty
@@ -86,6 +88,23 @@ def from_mirt(table: Any, family: str | None) -> pd.DataFrame:
     columns["b"] = -_numbers(table, "d") / unit
     columns |= {"c": _numbers(table, "g", 0.0), "d": _numbers(table, "u", 1.0), "family": kinds}
     return pd.DataFrame(columns, table.index).join(attributes(table, MIRT_PARAMETER))
+
+
+def from_factors(table: Any, link: str | None) -> pd.DataFrame:
+    """One factor's loadings and thresholds in the "irt" form, with the link among its `attrs`."""
+    table = by_item(table)
+    link = choice(link or table.attrs.get("link", "logit"), OGIVE, "link with a factor form")
+    cuts = table.filter(regex=r"^threshold\d*$").columns
+    if "loading" not in table or cuts.empty:
+        raise GlmmirtError("The table needs the columns loading and threshold, of one factor.")
+    loadings = _numbers(table, "loading")
+    _refuse(table, ~(np.abs(loadings) < 1), "These items need a loading between -1 and 1")
+    a, b = to_ogive(loadings, np.column_stack([_numbers(table, name) for name in cuts]))
+    items = pd.DataFrame(b, table.index, cuts.str.replace("threshold", "b")).assign(
+        a=a * OGIVE[link], c=_numbers(table, "lower", 0.0), d=_numbers(table, "upper", 1.0)
+    )
+    items.attrs = {**table.attrs, "link": link, "D": 1.0}
+    return items
 
 
 def _refuse(table: pd.DataFrame, faulty: Array | np.bool_, fault: str) -> None:

@@ -129,3 +129,17 @@ def test_what_is_not_defined_is_named(fit):
         fit.factor_analysis(method="pca")
     with pytest.raises(gi.GlmmirtError, match="holds no responses"):
         fit.bank().classical()
+
+
+def test_a_file_of_loadings_keeps_its_items(tmp_path):
+    table = pd.DataFrame({"loading": [0.5, 0.6], "threshold": [0, 1]}, ["q7", "q2"])
+    table.to_csv(path := tmp_path / "loadings.csv")
+    assert gi.ItemBank.from_factors(path).items.tolist() == ["q7", "q2"]
+    with pytest.raises(gi.GlmmirtError, match=r"'threshold' must hold numbers.*q2"):
+        gi.ItemBank.from_factors(table.assign(threshold=[0, "high"]))
+
+
+def test_a_correction_may_be_any_kind_of_number(fit):
+    assert fit.correlations(correction=np.float32(0.5)).rho.equals(
+        fit.correlations(correction=0.5).rho
+    )
