@@ -12,6 +12,7 @@ from typing import Any
 
 import pandas as pd
 
+from glmmirt.arguments import whole
 from glmmirt.data.csv_files import parse_csv
 from glmmirt.data.file_sizes import check_size
 from glmmirt.data.labelled_files import READERS, read_labelled
@@ -49,7 +50,9 @@ def read(
     na : value or list, optional
         Cells of a text file or a sheet that are missing in every column, such as "n/a".
     """
-    path = Path(path).expanduser()
+    if not isinstance(path, str | os.PathLike):
+        raise GlmmirtError(f"Give the path of the file to read, not a {type(path).__name__}.")
+    path, skip = Path(path).expanduser(), whole(skip, "skip", least=0)
     kind, source = path.suffix.lower(), f"The file '{path}'"
     na = [] if na is None else list(na) if pd.api.types.is_list_like(na) else [na]
     given = {"sep": sep, "decimal": decimal, "encoding": encoding, "skip": skip, "sheet": sheet}
@@ -58,8 +61,6 @@ def read(
     known = binary.get(kind, "sep decimal encoding skip na").split()
     if unused := [name for name, value in given.items() if value and name not in known]:
         raise GlmmirtError(f"{source} is of a kind that takes no {listing(unused)}.")
-    if not isinstance(skip, int) or skip < 0:
-        raise GlmmirtError(f"skip is a number of rows, not {skip!r}.")
     if not path.exists():
         raise GlmmirtError(f"{source} does not exist.")
     if kind in _OTHERS:

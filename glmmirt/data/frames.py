@@ -53,6 +53,11 @@ def as_frame(data: Any) -> pd.DataFrame:
     )
 
 
+def has_column(frame: pd.DataFrame, name: object) -> bool:
+    """Whether this names a column. A list does not."""
+    return pd.api.types.is_hashable(name) and name in frame.columns
+
+
 def find_column(frame: pd.DataFrame, name: Hashable) -> Hashable | None:
     """The column of this name, or else the only one that differs from it in case or spaces."""
     if name in frame.columns:
@@ -63,7 +68,7 @@ def find_column(frame: pd.DataFrame, name: Hashable) -> Hashable | None:
 
 def require_columns(frame: pd.DataFrame, names: Iterable[Hashable]) -> None:
     """Refuse names that are not columns, and suggest the nearest."""
-    if unknown := [name for name in names if name not in frame.columns]:
+    if unknown := [name for name in names if not has_column(frame, name)]:
         hint = nearest(str(unknown[0]), [str(name) for name in frame.columns])
         raise GlmmirtError(f"The data has no column {listing(unknown)}.{hint}")
 

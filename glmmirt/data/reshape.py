@@ -8,7 +8,14 @@ import numpy as np
 import pandas as pd
 
 from glmmirt.data import scoring
-from glmmirt.data.frames import as_frame, find_column, require_columns, require_complete, take
+from glmmirt.data.frames import (
+    as_frame,
+    find_column,
+    has_column,
+    require_columns,
+    require_complete,
+    take,
+)
 from glmmirt.data.item_tables import answers_to, join_items, read_key
 from glmmirt.data.labels import label
 from glmmirt.data.wide_doubts import refuse_other_columns, refuse_summary_rows
@@ -216,11 +223,11 @@ def _person_ids(wide: pd.DataFrame, id: Hashable, answers: scoring.Answers) -> p
 def _item_columns(
     wide: pd.DataFrame, items: Iterable[Hashable], id: Hashable | None
 ) -> list[Hashable]:
-    names: list[Hashable] = [items] if isinstance(items, str) else list(items)
+    names: list[Hashable] = list(items) if pd.api.types.is_list_like(items) else [items]
     if not names:
         raise GlmmirtError("There are no item columns.")
     by_label = {label(name): name for name in wide.columns}  # a file's header is text
-    names = [name if name in wide.columns else by_label.get(label(name), name) for name in names]
+    names = [own if has_column(wide, own) else by_label.get(label(own), own) for own in names]
     require_columns(wide, names)
     if id in names:
         raise GlmmirtError(f"The column '{id}' holds the ids, so it cannot also be an item.")

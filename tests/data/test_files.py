@@ -259,3 +259,8 @@ def test_a_gzip_whose_size_has_wrapped_is_refused_from_its_start(tmp_path):
     path.write_bytes(start + b"\xff" * 60 * len(start) + (3 * 10**9).to_bytes(4, "little"))
     with pytest.raises(gi.GlmmirtError, match="expands to more than it declares"):
         gi.read(path)
+
+
+def test_read_takes_only_a_path():
+    with pytest.raises(gi.GlmmirtError, match="not a DataFrame"):
+        gi.read(pd.DataFrame())

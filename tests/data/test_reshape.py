@@ -124,3 +124,9 @@ def test_to_wide_names_the_fault(change, arguments, cause):
     long = pd.DataFrame({"id": [1, 1], "item": ["a", "b"], "resp": [0, 1]} | change)
     with pytest.raises(GlmmirtError, match=cause):
         to_wide(long, **arguments)
+
+
+@pytest.mark.parametrize("given", [{"id": ["q1", "q2"]}, {"items": 3}, {"items": [ITEMS]}])
+def test_what_names_no_column_is_refused(wide, given):
+    with pytest.raises(GlmmirtError, match="has no column"):
+        to_long(wide, **given)
