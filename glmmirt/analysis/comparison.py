@@ -1,8 +1,8 @@
 """`compare`: several fits' item parameters side by side, on one scale.
 
 Each fit's trait is taken to be a linear function of the first fit's, theta_1 = A theta + B, so that
-its parameters become a / A and A b + B. A and B make the mean slope and the mean difficulty of the
-common items equal to the first fit's.
+its parameters become a / A and A b + B. A and B are those of `link`'s mean-mean method, on the
+slopes and difficulties that are finite in every fit.
 """
 
 from __future__ import annotations
@@ -14,8 +14,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmmirt.arguments import choice
 from glmmirt.errors import GlmmirtError, require_among
 from glmmirt.families.links import OGIVE
+from glmmirt.measurement.linking.constants import by_moments
 from glmmirt.plots.items import side_by_side
 from glmmirt.results.fit import Fit
 
@@ -78,17 +80,18 @@ def compare(fits: Mapping[str, Fit] | Sequence[Fit], align: str | None = None) -
     if align is None:
         rasch = all(np.allclose(table["a"].dropna(), 1) for table in tables.values())
         align = "location" if rasch else "mean-mean"
-    require_among([align], list(ALIGNMENTS), "alignment")
-    a, b = _common(tables)
+    align, (a, b) = choice(align, ALIGNMENTS, "alignment"), _common(tables)
     if align != "none" and a.empty:
         raise GlmmirtError("The fits have no item with finite parameters in common.")
-    stretch = a.mean() / a.mean().iloc[0] if align == "mean-mean" else pd.Series(1.0, list(tables))
-    shift = b.mean().iloc[0] - stretch * b.mean() if align != "none" else 0 * stretch
-    moved = {name: _moved(table, stretch[name], shift[name]) for name, table in tables.items()}
+    constants = pd.DataFrame({"A": 1.0, "B": 0.0}, list(tables))
+    first, *others = ({"a": a[name].to_numpy(), "b": b[name].to_numpy()} for name in tables)
+    for k, own in enumerate([] if align == "none" else others, 1):
+        constants.iloc[k] = by_moments((own, first), "mean-mean", align == "mean-mean")[0]
+    moved = {name: _moved(table, *constants.loc[name]) for name, table in tables.items()}
     table = pd.concat(moved, axis=1, names=["fit", "parameter"]).swaplevel(axis=1)
     table = table[list(table.columns.unique(0))]
     how = ALIGNMENTS[align].format(next(iter(tables)), len(a))
-    return Comparison(table, pd.DataFrame({"A": stretch, "B": shift}), how)
+    return Comparison(table, constants, how)
 
 
 def _named(fits: Any) -> dict[str, Fit]:
@@ -123,14 +126,15 @@ def _tables(fits: dict[str, Fit]) -> dict[str, pd.DataFrame]:
 
 
 def _common(tables: dict[str, pd.DataFrame]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Items x fits: the slope and mean difficulty of the items that have both in every fit."""
-    a = pd.DataFrame({name: table["a"] for name, table in tables.items()})
-    steps = {name: table.filter(regex=_DIFFICULTY) for name, table in tables.items()}
-    b = pd.DataFrame(
-        {name: own.where(np.isfinite(own)).mean(axis=1) for name, own in steps.items()}
-    )
-    kept = a.notna().all(axis=1) & b.notna().all(axis=1)
-    return a[kept], b[kept]
+    """The difficulties (steps x fits) that are finite in every fit, after their items' slopes."""
+    b = pd.DataFrame({name: _steps(own) for name, own in tables.items()})
+    b = b[np.isfinite(b).all(axis=1)]
+    return pd.DataFrame({name: own["a"] for name, own in tables.items()}).loc[b.index.unique(0)], b
+
+
+def _steps(table: pd.DataFrame) -> pd.Series:
+    """By item and step. A binary item's b is the b1 that an ordinal model gives it."""
+    return table.filter(regex=_DIFFICULTY).stack().dropna().rename({"b": "b1"}, level=-1)
 
 
 def _moved(table: pd.DataFrame, stretch: float, shift: float) -> pd.DataFrame:

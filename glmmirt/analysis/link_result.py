@@ -243,7 +243,7 @@ class LinkPlots:
         linked = constants.rescaled(pair.new, link.A, link.B)
         sides = {"Reference": pair.reference, "New, linked": linked, "New, unlinked": pair.new}
         drawn = [
-            lines.Curve(name, constants.expected(constants.curves(items, theta)[0]).sum(0), look)
+            lines.Curve(name, constants.expected(items, theta).sum(0), look)
             for look, (name, items) in enumerate(sides.items())
         ]
         return lines.overlay(ax, theta, drawn, ("theta", "Expected anchor total"), "Calibration")

@@ -19,6 +19,11 @@ from glmmirt.families.point import Channels, Point
 ABSENT = 1e4
 
 
+def score_range(possible: Array) -> Array:
+    """Each item's lowest category above its highest, from a mask of categories x items."""
+    return np.array([possible.argmax(0), len(possible) - 1 - possible[::-1].argmax(0)])
+
+
 def threshold_constants(used: Array, count: int, kind: str) -> Array:
     """What to add to `count` thresholds so that only the categories in `used` can occur.
 

@@ -220,3 +220,20 @@ def test_a_long_form_equates_to_itself(method):
 def test_refusals(change, options, message):
     with pytest.raises(gi.GlmmirtError, match=message):
         gi.link(change(mixed(0)), mixed(0), **options)
+
+
+def test_compare_aligns_as_mean_mean_does():
+    """With items of two and of three categories, and some that run the other way."""
+    data = gi.datasets.verbagg()
+    y, item = data["resp"].map({"no": 0, "perhaps": 1, "yes": 2}).astype(int), data["item"]
+    y = y.mask(item.isin(item.unique()[:12]), y.clip(0, 1))
+    data = data.assign(y=y.mask(item.isin(item.unique()[:6]), 1 - y))
+    fits = [gi.irt("y ~ 0 + item + (1|id)", data[data["Gender"] == g], "GPCM") for g in "FM"]
+    found = gi.link(*fits[::-1], "mean-mean")
+    assert gi.compare(fits).constants.iloc[1].tolist() == pytest.approx([found.A, found.B])
+
+
+def test_compare_matches_a_binary_item_with_its_one_step():
+    data, formula = gi.to_long(gi.datasets.lsat7()), "resp ~ 0 + item + (1|id)"
+    found = gi.compare([gi.irt(formula, data, model) for model in ("2PL", "GRM")])
+    assert found.constants.iloc[1].tolist() == pytest.approx([1, 0], abs=1e-3)

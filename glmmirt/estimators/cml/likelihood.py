@@ -18,6 +18,7 @@ from glmmirt.errors import GlmmirtError
 from glmmirt.estimators.cml.model import Cells
 from glmmirt.estimators.estimate import FLAT
 from glmmirt.estimators.optimizer import Metric, Search
+from glmmirt.families.ordinal import score_range
 from glmmirt.formula.compiler import Compiled
 from glmmirt.formula.room import excess
 from glmmirt.likelihood.symmetric import Symmetric
@@ -68,7 +69,7 @@ class Likelihood:
         self.rows = np.flatnonzero(counted & rows)
         person, cell, y = units.index[self.rows], cells.index[self.rows], fitted.y[self.rows]
 
-        ends = cells.possible.argmax(1), cells.categories - 1 - cells.possible[:, ::-1].argmax(1)
+        ends = score_range(cells.possible.T)
         self.lowest, self.highest = (np.bincount(person, e[cell], units.count) for e in ends)
         self.totals = np.bincount(person, y, units.count).astype(np.intp)
         lengths = np.bincount(person, minlength=units.count)

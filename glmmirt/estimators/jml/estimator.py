@@ -24,9 +24,9 @@ from glmmirt.estimators.objective import Objective
 from glmmirt.estimators.optimizer import Metric, Position
 from glmmirt.estimators.paths import Path
 from glmmirt.estimators.starts import starting_values
+from glmmirt.families.ordinal import score_range
 from glmmirt.formula.compiler import Compiled
 from glmmirt.formula.layout import Layout
-from glmmirt.likelihood.problem import Problem
 from glmmirt.progress import Progress
 
 
@@ -75,7 +75,8 @@ class _Model:
     def ends(self, x: Array) -> Array:
         """1 for the pools with the highest possible score, -1 for the lowest, and otherwise 0."""
         channels, pools = self._channels(x), self.pools
-        lowest, highest = _range(self.problem, channels)[:, pools.cell]
+        possible = self.problem.family.probabilities([0 * channels[0], *channels[1:-1]]) > 0
+        lowest, highest = score_range(possible)[:, pools.cell]
         loading = channels[-1, pools.cell]
         up, down = (np.where(loading > 0, *pair) for pair in ((highest, lowest), (lowest, highest)))
         top, bottom = (pools.total((pools.y != end) & (loading != 0)) == 0 for end in (up, down))
@@ -174,12 +175,6 @@ class _Model:
             cells = design.sample.units((design.roles.item,)).index[self.layout.cells.first[cells]]
         items = np.unique(cells).size
         return items if items > 1 else 0
-
-
-def _range(problem: Problem, channels: Array) -> Array:
-    """The lowest and the highest category that each cell can have."""
-    possible = problem.family.probabilities([0 * channels[0], *channels[1:-1]]) > 0
-    return np.array([possible.argmax(0), len(possible) - 1 - possible[::-1].argmax(0)])
 
 
 def _count(compiled: Compiled, pools: Pools) -> int:

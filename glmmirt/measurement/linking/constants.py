@@ -11,6 +11,7 @@ reference scale. An ordinal item has a b for each step. Curves are categories x 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
@@ -41,14 +42,39 @@ def rescaled(items: Items, A: float, B: float) -> Items:
 
 def curves(items: Items, theta: Array) -> tuple[Array, Array]:
     """Each category's probability, and its derivative in theta."""
-    points = items.family.categories(items.channels(theta[None]))
-    p = np.exp([point.log_prob for point in points])
-    return p, p * [point.score(0) for point in points] * items.slopes.T
+    p, slopes = items.family.curves(items.channels(theta[None]))
+    return p, slopes() * items.slopes.T
 
 
-def expected(p: Array) -> Array:
-    """The sum of k p[k]."""
-    return np.tensordot(np.arange(len(p)), p, 1)
+def expected(items: Items, theta: Array) -> Array:
+    """Items x abilities: the mean responses."""
+    return items.family.mean(items.channels(theta[None]))
+
+
+def by_moments(
+    tables: Sequence[dict[str, Array]], method: str, stretch: bool
+) -> tuple[Array, tuple[Gradient, Gradient]]:
+    """A and B from the new `columns` and the reference's, and their derivatives in each."""
+    steps = [name for name in tables[0] if name[0] == "b" and name in tables[1]]
+    a, b = np.array([t["a"] for t in tables]), np.array([[t[n] for n in steps] for t in tables])
+    used = np.isfinite(b[0])
+    mean = b[:, used].mean(1)
+    centred = np.where(used, b - mean[:, None, None], 0)
+    squares, sign = (centred**2).sum((1, 2)), np.array([[1.0], [-1.0]])
+    A, of_a, of_b = 1.0, 0 * a, 0 * centred  # derivatives of log A
+    if stretch and method == "mean-sigma":
+        if squares.min() < 1e-20:
+            raise GlmmirtError("mean-sigma needs anchors whose difficulties differ.")
+        A, of_b = np.sqrt(squares[1] / squares[0]), -centred * (sign.T / squares).T[..., None]
+    elif stretch:
+        total = (a * np.sign(a[1])).sum(1)  # an item that runs the other way cancels no other
+        A, of_a = total[0] / total[1], sign * np.sign(a[1]) / total[:, None]
+    along, found = A * np.array([[1.0], [-mean[0]]]), []
+    for side, shift in enumerate((-A, 1.0)):
+        direct = np.array([[0.0], [shift / used.sum()]])
+        own = {n: along * of_b[side, k] + direct * used[k] for k, n in enumerate(steps)}
+        found.append(own | {"a": along * of_a[side]})
+    return np.array([A, mean[1] - A * mean[0]]), (found[0], found[1])
 
 
 @dataclass(frozen=True)
@@ -79,27 +105,7 @@ class Pair:
         return _Curves(self, method).gradients(*constants)
 
     def _moments(self, method: str) -> tuple[Array, tuple[Gradient, Gradient]]:
-        tables = columns(self.new), columns(self.reference)
-        steps = [name for name in tables[0] if name[0] == "b" and name in tables[1]]
-        a, b = np.array([t["a"] for t in tables]), np.array([[t[n] for n in steps] for t in tables])
-        used = np.isfinite(b[0])
-        mean = b[:, used].mean(1)
-        centred = np.where(used, b - mean[:, None, None], 0)
-        squares, sign = (centred**2).sum((1, 2)), np.array([[1.0], [-1.0]])
-        A, of_a, of_b = 1.0, 0 * a, 0 * centred  # derivatives of log A
-        if self.stretch and method == "mean-sigma":
-            if squares.min() < 1e-20:
-                raise GlmmirtError("mean-sigma needs anchors whose difficulties differ.")
-            A, of_b = np.sqrt(squares[1] / squares[0]), -centred * (sign.T / squares).T[..., None]
-        elif self.stretch:
-            total = (a * np.sign(a[1])).sum(1)  # an item that runs the other way cancels no other
-            A, of_a = total[0] / total[1], sign * np.sign(a[1]) / total[:, None]
-        along, found = A * np.array([[1.0], [-mean[0]]]), []
-        for side, shift in enumerate((-A, 1.0)):
-            direct = np.array([[0.0], [shift / used.sum()]])
-            own = {n: along * of_b[side, k] + direct * used[k] for k, n in enumerate(steps)}
-            found.append(own | {"a": along * of_a[side]})
-        return np.array([A, mean[1] - A * mean[0]]), (found[0], found[1])
+        return by_moments((columns(self.new), columns(self.reference)), method, self.stretch)
 
 
 @dataclass(frozen=True)
@@ -115,10 +121,9 @@ class _Curves:
 
     def _counted(self, p: Array) -> Array:
         if self.method == "Stocking-Lord":
-            return expected(p)[None]
-        return p[
-            : min(own.family.thresholds or 1 for own in (self.pair.new, self.pair.reference)) + 1
-        ]
+            return np.tensordot(np.arange(len(p)), p, 1)[None]
+        steps = min(own.family.thresholds or 1 for own in (self.pair.new, self.pair.reference))
+        return p[: steps + 1]
 
     def _pooled(self, p: Array) -> Array:
         return p.sum(-2, keepdims=True) if self.method == "Stocking-Lord" else p

@@ -17,6 +17,7 @@ import pandas as pd
 
 from glmmirt.arrays import Array
 from glmmirt.errors import GlmmirtError
+from glmmirt.families.ordinal import score_range
 from glmmirt.measurement.items import Items
 from glmmirt.measurement.linking.constants import expected
 from glmmirt.measurement.sitting import Instrument
@@ -25,14 +26,9 @@ from glmmirt.measurement.summed import summed_scores
 REACH = 40.0  # of a predictor, beyond which a probability is at its limit
 
 
-def _probabilities(items: Items, theta: Array) -> Array:
-    return items.family.probabilities(items.channels(theta[None]))
-
-
 def _range(items: Items) -> Array:
     """The lowest total, the limits of the expected total, and the highest total."""
-    possible = items.possible
-    low, high = possible.argmax(0), len(possible) - 1 - possible[::-1].argmax(0)
+    low, high = score_range(items.possible)
     limits = items.extras[:2] if items.family.asymptotes else (low, high)
     lower, upper = np.where(items.ordinal, (low, high), limits)
     return np.array([low, lower, upper, high], float).sum(1)
@@ -57,12 +53,12 @@ def true_scores(new: Items, reference: Items) -> pd.DataFrame:
     )
     for _ in range(64):  # all totals at once, down to the last digit
         middle = (low + high) / 2
-        below = expected(_probabilities(new, middle)).sum(0) < wanted
+        below = expected(new, middle).sum(0) < wanted
         low, high = np.where(below, middle, low), np.where(below, high, middle)
     theta, onto = np.full(index.size, np.nan), _range(reference)
     theta[inside], equated = low, np.interp(index, ends, onto)
     equated[[0, -1]] = onto[[0, -1]]
-    equated[inside] = expected(_probabilities(reference, low)).sum(0)
+    equated[inside] = expected(reference, low).sum(0)
     return pd.DataFrame({"equated": equated, "theta": theta}, index)
 
 
@@ -78,7 +74,8 @@ def observed_scores(
             # A total's likelihood is about as narrow as the test's information says.
             steps = max(items.family.thresholds, 1)
             z, weight = own.shape.nodes(max(sd * steps * np.linalg.norm(items.slopes), 2.0))
-            total = total + summed_scores(_probabilities(items, own.mean + sd * z)) @ weight * share
+            p = items.family.probabilities(items.channels((own.mean + sd * z)[None]))
+            total = total + summed_scores(p) @ weight * share
         return total[_totals(items)]
 
     def equivalent(f: Array, g: Array) -> Array:

@@ -17,14 +17,8 @@ from scipy import special
 
 from glmmirt.arrays import Array
 from glmmirt.errors import GlmmirtError
-from glmmirt.measurement.linking.constants import (
-    Gradient,
-    Pair,
-    columns,
-    curves,
-    expected,
-    rescaled,
-)
+from glmmirt.families.ordinal import score_range
+from glmmirt.measurement.linking.constants import Gradient, Pair, columns, expected, rescaled
 from glmmirt.measurement.uncertainty import Uncertainty
 
 MOST_SINGLY, GROUPS = 100, 25  # more anchors than that are left out in this many groups
@@ -62,13 +56,9 @@ def jackknife(pair: Pair, method: str, constants: Array) -> Array:
 def gaps(pair: Pair, A: float, B: float) -> tuple[Array, Array]:
     """Linked less reference expected score, as a share of the item's range: its mean over the
     abilities, and its root mean square."""
-    new, reference = (
-        expected(curves(items, pair.theta)[0])
-        for items in (rescaled(pair.new, A, B), pair.reference)
-    )
-    possible = pair.reference.possible
-    span = len(possible) - 1 - possible[::-1].argmax(0) - possible.argmax(0)
-    gap = (new - reference) / span[:, None]
+    gap = expected(rescaled(pair.new, A, B), pair.theta) - expected(pair.reference, pair.theta)
+    lowest, highest = score_range(pair.reference.possible)
+    gap /= (highest - lowest)[:, None]
     return gap @ pair.weight, np.sqrt(gap**2 @ pair.weight)
 
 
