@@ -136,6 +136,16 @@ def test_a_fits_bank_scores_what_it_simulates(response, model):
     assert np.corrcoef(bank.scores(data)["theta"], truth)[0, 1] > 0.88
 
 
+def test_params_may_be_a_table_an_iterator_or_ragged():
+    def drawn(params, model):
+        return gi.simulate(RASCH, params=params, persons=50, model=model, seed=1)["resp"].tolist()
+
+    plain = {"a": [1.0, 2.0, 1.5], "b": [0.0, 1.0, -1.0]}
+    assert drawn(pd.DataFrame(plain), "2PL") == drawn(plain, "2PL")
+    assert drawn(plain | {"b": iter(plain["b"])}, "2PL") == drawn(plain, "2PL")
+    assert drawn({"b": [[0, 1], 2]}, "PCM") == drawn({"b": [[0, 1], [2, np.nan]]}, "PCM")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -152,6 +162,13 @@ def test_a_fits_bank_scores_what_it_simulates(response, model):
         ({"data": design(3, 3)}, "persons= cannot go with data"),
         ({"what": "cbind(s, f) ~ (1 | id)", "items": 2}, "must be a name"),
         ({"what": pd.DataFrame({"b": B}), "model": "2PL"}, "model= cannot go with a bank"),
+        ({"params": {"b": B}, "persons": 10**10}, "5 items would need about"),
+        ({"params": {"b": 0}, "items": 10**10}, "would need about"),
+        ({"what": pd.DataFrame({"b": B}), "persons": 10**10}, "would need about"),
+        ({"params": {"b": {0.5, 1}}, "items": 2}, "must be a number"),
+        ({"params": {"b": np.zeros((2, 2, 2))}, "model": "PCM"}, "must be a number"),
+        ({"params": {"b": B}, "item": "question"}, "no column question"),
+        ({"params": {"b": B}, "model": "PCM", "categories": 3}, "categories= must list"),
         ({"what": 3}, "takes a formula"),
         ({"seed": "x"}, "seed must be"),
     ],

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmmirt.arguments import whole
 from glmmirt.data.reshape import to_long
 from glmmirt.measurement.answers import ROLES
 from glmmirt.measurement.bank import ItemBank
+from glmmirt.simulation.designs import persons_for
 
 
 def from_bank(bank: ItemBank, persons: Any, theta: Any, rng: np.random.Generator) -> pd.DataFrame:
     """Every item's answer, from persons of the given abilities or of the bank's population."""
     if theta is None:
-        theta = bank._draw_abilities(whole(persons, "persons="), rng)
+        theta = bank._draw_abilities(persons_for(persons, len(bank)), rng)
     abilities, items = bank._own.abilities(theta)[0], bank._own.items
     drawn = items.family.draw(items.channels(abilities), rng)
     answers = {}

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
-from glmmirt.arguments import whole
 from glmmirt.arrays import Array
 from glmmirt.data.labels import label
 from glmmirt.errors import GlmmirtError, listing
@@ -65,36 +65,16 @@ def from_formula(request: Request, frame: pd.DataFrame, rng: np.random.Generator
     return frame.assign(**labelled).set_axis(index)
 
 
-def crossed(persons: Any, items: Any, params: Mapping[str, Any]) -> pd.DataFrame:
-    """A row for each person and item."""
-    ids = np.arange(1, whole(persons, "persons=") + 1)
-    if items is None:
-        each = [value for value in params.values() if pd.api.types.is_list_like(value)]
-        items = next((len(v) if _is_sequence(v) else list(v.keys()) for v in each), None)
-    if items is None:
-        raise GlmmirtError("items= must be given, unless params has a value for each item.")
-    if not pd.api.types.is_list_like(items):
-        count = whole(items, "items=")
-        items = [f"q{k:0{len(str(count))}}" for k in range(1, count + 1)]
-    labels = pd.Index(list(items))
-    if not len(labels) or not labels.is_unique or labels.hasnans:
-        raise GlmmirtError("items= must list one or more labels, all different.")
-    item = pd.Categorical.from_codes(np.tile(np.arange(len(labels)), ids.size), labels)
-    return pd.DataFrame({"id": ids.repeat(len(labels)), "item": item})
-
-
-def _is_sequence(value: Any) -> bool:
-    return pd.api.types.is_list_like(value) and not hasattr(value, "items")
-
-
 def _spelt_out(params: Mapping[str, Any], items: list[str]) -> dict[str, Any]:
-    """Sequences as mappings from item. A missing value, such as an unused b3, is left out."""
+    """Lists as mappings from item. A missing value, such as an unused b3, is left out."""
     found = {}
     for key, value in params.items():
-        if not _is_sequence(value):
+        if not isinstance(value, list):
             found[key] = value
             continue
-        table = pd.DataFrame(list(value))
+        table = pd.DataFrame(
+            [dict(enumerate(row if is_list_like(row) else [row])) for row in value]
+        )
         if len(table) != len(items):
             raise GlmmirtError(f"'{key}' has {len(table)} values, for {len(items)} items.")
         for k, (_, column) in enumerate(table.set_axis(items).items(), 1):
@@ -113,6 +93,8 @@ def _with_placeholder(
         own = position.get(found[2], slice(None))
         steps[own] = np.maximum(steps[own], int(found[1]))
     categories = list(range(steps.max() + 1)) if request.categories is None else request.categories
+    if not is_list_like(categories):
+        raise GlmmirtError(f"categories= must list the responses, not be {categories!r}.")
     if ordinal.any() and len(categories) < 2:
         raise GlmmirtError("Ordinal items need b1, b2, ... in params, or their categories=.")
     counts = np.where(ordinal, np.where(steps, steps + 1, len(categories)), 2)

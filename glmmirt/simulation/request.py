@@ -7,13 +7,14 @@ from typing import Any
 
 import pandas as pd
 
-from glmmirt.data.frames import as_frame
+from glmmirt.data.frames import as_frame, require_columns
 from glmmirt.errors import GlmmirtError, listing
 from glmmirt.formula.request import Request
 from glmmirt.measurement.bank import ItemBank
 from glmmirt.seeds import generator
 from glmmirt.simulation.banks import from_bank
-from glmmirt.simulation.formulas import crossed, from_formula
+from glmmirt.simulation.designs import crossed
+from glmmirt.simulation.formulas import from_formula
 
 
 def simulate(
@@ -99,11 +100,14 @@ def simulate(
     refuse("theta", "a formula. Put known abilities in the data, as a covariate")
     if not hasattr(params := {} if params is None else params, "items"):
         raise GlmmirtError("params must map names to values, as in {'b': [-1, 0, 1]}.")
+    params = {key: list(own) if _is_sequence(own) else own for key, own in params.items()}
     if data is None:
         frame = crossed(persons, items, params)
     else:
         refuse("persons items", "data, which already lists the rows")
         frame = as_frame(data)
+    if isinstance(item, str):
+        require_columns(frame, [item])
     item = item or ("item" if "item" in frame else None)
     request = Request(
         item is not None or model is not None,
@@ -118,3 +122,8 @@ def simulate(
         fixed=params,
     )
     return from_formula(request, frame, rng)
+
+
+def _is_sequence(value: Any) -> bool:
+    """Whether these are values in the order of the items. A set has no order."""
+    return pd.api.types.is_list_like(value, allow_sets=False) and not hasattr(value, "items")
