@@ -31,8 +31,6 @@ from glmmirt.formula.sample import Group, Partition, Sample
 from glmmirt.formula.syntax import Node
 from glmmirt.limits import MAX_CATEGORIES, MAX_CORRELATED, MAX_PARAMETERS, MAX_SKELETON
 
-DRAWN_ROWS = MOST_ROWS  # as many as give the starting values in memory
-
 
 @dataclass(frozen=True)
 class Coded:
@@ -180,7 +178,7 @@ def compiled_on_skeleton(
     client: Any, reading: Reading, data: Partitions, report: Callable[[str], None]
 ) -> Compiled:
     """The model with the levels, roles and identification that the whole data give it."""
-    share = DRAWN_ROWS / data.survey.rows
+    share = MOST_ROWS / data.survey.rows  # as many as give the starting values in memory
     thin = partial(_thinned, reading, tuple(dict.fromkeys(_person(reading, data))), share)
     rows = total(client, thin, data.pieces, thin, report)
     while True:

@@ -10,17 +10,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmmirt.data.labels import label
+from glmmirt.data.table import Table
 from glmmirt.distributed.cluster import client_of
 from glmmirt.distributed.fitting import Outcome, fit_on_cluster, without_rows
 from glmmirt.distributed.partitions import ORDER, as_dask, gathered
 from glmmirt.distributed.reading import Reading
 from glmmirt.errors import GlmmirtError
 from glmmirt.extras import need
+from glmmirt.formula.design import Design
 from glmmirt.formula.request import Request
-from glmmirt.formula.sample import Group, group_name
+from glmmirt.formula.sample import Group, Sample, group_name
 from glmmirt.formula.saved import Record
 from glmmirt.formula.withheld import WithheldSample
 from glmmirt.progress import Progress
+from glmmirt.results.rows import complete_rows
 from glmmirt.results.saved import Outlined, learnt_items
 from glmmirt.results.solution import FROM_DATA, Solution
 
@@ -89,9 +93,13 @@ def by_partition(
     """A lazy Dask frame: a `table` of each partition's persons, which has the columns of `meta`.
     Without `data`, the persons are the fit's own."""
     design, request = solution.compiled.design, solution.compiled.request
+    delayed = need("dask", "dask").delayed
     if data is None:
         assert isinstance(solution, Spread)
-        frame, pieces = solution.frame, solution.pieces
+        frame, pieces = (
+            solution.frame,
+            [*map(delayed(partial(_as_fitted, design)), solution.pieces)],
+        )
     else:
         client = client_of(None)
         frame = as_dask(data, client)
@@ -99,8 +107,19 @@ def by_partition(
         pieces = gathered(client, frame, reading, learn=False).pieces
     assert design.roles.person is not None
     meta = meta.set_axis(_no_persons(design.roles.person, frame._meta))
-    one = need("dask", "dask").delayed(partial(_table_of, table, meta), pure=False)
+    one = delayed(partial(_table_of, table, design, meta), pure=False)
     return need("dask.dataframe", "dask").from_delayed([*map(one, pieces)], meta, verify_meta=False)
+
+
+def _as_fitted(design: Design, frame: pd.DataFrame) -> pd.DataFrame:
+    """A fit's own rows, less any level that it never met, such as a group of absentees."""
+    for node in design.nodes():
+        if node.kind == "name" and (levels := design.sample.variable(node).levels):
+            column, known = Table(frame)[node.value], set(levels)
+            seen = np.array([*(label(own) in known for own in column.values.tolist()), True])
+            if not seen.all():
+                frame = frame.assign(**{node.value: frame[node.value].where(seen[column.codes])})
+    return frame
 
 
 def _no_persons(person: Group, empty: pd.DataFrame) -> pd.Index:
@@ -113,9 +132,17 @@ def _no_persons(person: Group, empty: pd.DataFrame) -> pd.Index:
 
 
 def _table_of(
-    table: Callable[[pd.DataFrame], pd.DataFrame], meta: pd.DataFrame, frame: pd.DataFrame
+    table: Callable[[pd.DataFrame], pd.DataFrame],
+    design: Design,
+    meta: pd.DataFrame,
+    frame: pd.DataFrame,
 ) -> pd.DataFrame:
-    if frame.empty:
+    rows, person = Table(frame), design.roles.person or ()
+    if not (named := complete_rows(rows, person)).any():
         return meta
-    found = table(frame.drop(columns=ORDER))
+    if complete_rows(rows, design.model.variables + design.nodes())[named].any():
+        found = table(frame.drop(columns=ORDER))
+    else:  # `table` would refuse these, though among others they only go without a score
+        labels = Sample(rows, np.flatnonzero(named), design.sample.vocabulary).labels(person)
+        found = meta.reindex(labels).assign(n_items=0)
     return found.set_axis(found.index.astype(meta.index.dtype))

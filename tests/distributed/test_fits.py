@@ -1,6 +1,7 @@
 """Fits on a cluster equal those in memory."""
 
 import pickle
+from contextlib import contextmanager
 
 import dask.dataframe as dd
 import numpy as np
@@ -17,8 +18,6 @@ from glmmirt.progress import listener
 RASCH = "resp ~ 0 + item + (1|id)"
 CLOSE = {"rtol": 0, "atol": 1e-6, "check_index_type": False}  # Dask has its own type for text
 MODELS = {
-    "GRM": (gi.irt, "grade ~ 0 + item + (1|id)", {"model": "GRM"}),
-    "regression": (gi.irt, RASCH + " + age + group", {"model": "2PL"}),
     "schools": (gi.irt, RASCH + " + (1|school)", {"priors": {"b": "normal(0, 1)"}}),
     "two traits": (gi.irt, "two ~ 0 + item + (0 + half|id)", {}),
     "sandwich": (gi.irt, RASCH, {"model": "2PL", "sampling_weights": "weight"}),
@@ -72,6 +71,17 @@ def test_scores_are_written_by_partition(scrambled, client, tmp_path):
         pd.testing.assert_frame_equal(found.sort_index(), expected, **CLOSE)
 
 
+def test_persons_who_cannot_be_scored_spoil_no_partition(exam, client):
+    """The first has no ids, the second no ages, and the last a group in which nobody answered."""
+    data = exam.assign(id=exam["id"].mask(exam["id"] < 225), age=exam["age"].mask(exam["id"] < 450))
+    data = data.assign(resp=exam["resp"].mask(absent := exam["id"] > 890))
+    data.loc[absent, "group"] = "absent"
+    formula = RASCH + " + age + group"
+    spread = gi.irt(formula, dd.from_pandas(data, 4), client=client)
+    found = client.compute(spread.scores()).result()
+    pd.testing.assert_frame_equal(found, gi.irt(formula, data).scores(), **CLOSE)
+
+
 def test_the_fit_holds_no_rows_and_serves_new_data(scrambled, exam, tmp_path):
     _, spread, whole = scrambled
     new = exam[:80]
@@ -97,7 +107,7 @@ def test_the_fit_holds_no_rows_and_serves_new_data(scrambled, exam, tmp_path):
 )
 def test_what_only_the_last_partition_shows(formula, model, exam, client, monkeypatch):
     """A new item, level and category; an age that changes; a column that stops being a copy."""
-    monkeypatch.setattr(skeleton, "DRAWN_ROWS", 200)
+    monkeypatch.setattr(skeleton, "MOST_ROWS", 200)
     late, data = exam["id"] >= 860, exam.assign(twin=exam["time"], age=exam["age"].round(-1))
     data["form"] = np.where(late, 2, exam["id"] % 2)
     data.loc[late & (exam["item"] == "a"), "item"] = "new"
@@ -123,30 +133,56 @@ def test_rows_are_shuffled_only_if_many_persons_span(partitions, mixed, exam, cl
     assert sum(map(len, pieces)) == len(exam)
 
 
-def test_a_worker_is_killed_during_the_fit(exam, client, tmp_path):
-    exam.to_parquet(path := tmp_path / "exam.parquet", row_group_size=1500)
-    heard, lost = [], []
+@contextmanager
+def listening(at_third_pass=lambda: None):
+    """The reports of progress. Each pass gives one with the log-likelihood."""
+    heard = []
 
-    def kill(text):
+    def hear(text):
         heard.append(text)
-        if not lost and sum("log-likelihood" in own for own in heard) == 3:
-            held = client.has_what()
-            address = max(held, key=lambda own: len(held[own]))
-            [nanny] = [
-                own for own in client.cluster.workers.values() if own.worker_address == address
-            ]
-            lost.extend(held[address])
-            nanny.process.process._process.kill()
+        if "log-likelihood" in text and len(passes(heard)) == 3:
+            at_third_pass()
 
-    token = listener.set(kill)
+    token = listener.set(hear)
     try:
-        spread = gi.irt(RASCH, path, "2PL", client=client)
+        yield heard
     finally:
         listener.reset(token)
+
+
+def passes(heard):
+    return [text.split()[-1] for text in heard if "log-likelihood" in text]
+
+
+@pytest.mark.parametrize(
+    ("formula", "model"),
+    [(RASCH, "Rasch"), ("grade ~ 0 + item + (1|id)", "GRM"), (RASCH + " + age + group", "2PL")],
+)
+def test_large_data_give_the_same_from_another_start(formula, model, large, client):
+    with listening() as ours:
+        spread = gi.irt(formula, large, model, client=client)
+    with listening() as theirs:
+        whole = gi.irt(formula, large, model)
+    assert passes(ours)[0] != passes(theirs)[0]
+    assert_same(spread, whole)
+
+
+def test_a_worker_is_killed_during_the_fit(large, client):
+    lost = []
+
+    def kill():
+        held = client.has_what()
+        address = max(held, key=lambda own: len(held[own]))
+        [nanny] = [own for own in client.cluster.workers.values() if own.worker_address == address]
+        lost.extend(held[address])
+        nanny.process.process._process.kill()
+
+    with listening(kill) as heard:
+        spread = gi.irt(RASCH, large, "2PL", client=client)
     assert lost
     assert any("partitions" in text for text in heard)
-    assert_same(spread, gi.irt(RASCH, exam, "2PL"))
-    assert_same(spread.update(model="1PL"), gi.irt(RASCH, exam, "1PL"))
+    assert_same(spread, gi.irt(RASCH, large, "2PL"))
+    assert_same(spread.update(model="1PL"), gi.irt(RASCH, large, "1PL"))
 
 
 @pytest.mark.parametrize(
