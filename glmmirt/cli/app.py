@@ -7,7 +7,7 @@ import argparse
 from glmmirt.cli.shell import say
 from glmmirt.extras import need
 
-ABOUT = "Fit and explore models in the browser."
+ABOUT = "fit and explore models in the browser"
 EXAMPLES = ["glmmirt app", "glmmirt app --port 8000 --no-browser"]
 
 

@@ -152,7 +152,8 @@ def _mapping(given: Any, name: str, example: str) -> Mapping[Any, Any]:
 
 
 def _range(given: Any, name: str) -> tuple[float, float]:
-    ends = list(given) if isinstance(given, tuple | list | np.ndarray) else [given, given]
+    given = given.tolist() if isinstance(given, np.ndarray) else given
+    ends = given if isinstance(given, tuple | list) else [given, given]
     if len(ends) == 2:
         lower = -np.inf if ends[0] is None else ends[0]
         upper = np.inf if ends[1] is None else ends[1]
