@@ -13,6 +13,7 @@ import numpy as np
 
 from glmmirt.analysis.dif_model import DifModel, indicator
 from glmmirt.arrays import Array
+from glmmirt.data.labels import label
 from glmmirt.measurement.items import Items
 from glmmirt.measurement.shape import DRAWING_SHARPNESS
 from glmmirt.results.item_table import FittedItems
@@ -31,6 +32,8 @@ class Effects:
         self.parameters, self.design = compiled.parameters, design
         self.coefficients = design.coefficients()
         self.sides = [FittedItems(solution, {indicator(group).value: on}) for on in (0, 1)]
+        # A refit on pooled persons may meet the items in another order.
+        self.position = self.sides[0].names.map(label).get_indexer(model.items.map(label))
         assert design.roles.person is not None
         rows = design.sample.units(design.roles.person).first
         rows = rows[model.row_group[rows] == group]
@@ -46,6 +49,7 @@ class Effects:
 
     def __call__(self, j: int, x: Array) -> list[float]:
         """The `EFFECTS` of item j at the estimates x."""
+        j = self.position[j]
         theta, phi, dims = self.parameters.theta(x), self.sides[0].phi.copy(), self.dims
         phi[: self.coefficients.size] = self.coefficients(theta)[0]
         own = np.column_stack([side.of_items(phi)[:, j] for side in self.sides])

@@ -15,10 +15,13 @@ from glmmirt.formula.compiler import Compiled
 from glmmirt.formula.layout import Layout
 from glmmirt.likelihood.adaptive import Adaptive
 from glmmirt.likelihood.adaptive_information import adaptive_information
+from glmmirt.likelihood.grid import Unsuitable
 from glmmirt.likelihood.information import Louis, has_louis
 from glmmirt.likelihood.laplace import Laplace
 from glmmirt.likelihood.lattice import Lattice
 from glmmirt.likelihood.metric import lattice_metric
+
+LEAST_SD = 1e-4  # below it, the persons' means cannot be measured in SDs
 
 
 class Objective:
@@ -58,8 +61,18 @@ class Objective:
     def planned(self, x: Array, refinement: int) -> Self:
         """This objective on nodes that suit `x`. Each refinement is more accurate."""
         other = copy.copy(self)
-        other.integrator = self.integrator.planned(self.phi(x)[0], refinement)
+        other.integrator = self.integrator.planned(self._phi_to_plan_for(x), refinement)
         return other
+
+    def _phi_to_plan_for(self, x: Array) -> Array:
+        """Raises `Unsuitable` if a covariance that is inverted is all but singular."""
+        coefficients, theta = self.layout.coefficients, self.parameters.theta(x)
+        for block in (coefficients.blocks[n] for n in coefficients.inverted):
+            scale = self.parameters.scale[block.index[: block.dims], None]
+            factor = scale * block.factor(theta[None, block.index])[0]
+            if not np.abs(np.diag(np.linalg.qr(factor.T, "r"))).min() > LEAST_SD:
+                raise Unsuitable
+        return self.phi(x)[0]
 
     def loglik(self, x: Array) -> tuple[float, Array]:
         """The log-likelihood and its gradient."""

@@ -90,14 +90,14 @@ def objective_for(compiled: Compiled, path: Path, data: Data) -> Objective:
     design = compiled.design
     may_pool = not compiled.request.sampling_weights  # sandwich errors need each unit's own scores
     data = replace(data, pool=data.pool and may_pool)
-    layout = Layout(design, compiled.parameters, data.sample, path.outer, data.known, path.shifted)
     for term in design.terms:
-        if not term.additive and term not in layout.outer:
+        if not term.additive and term not in (*path.outer, *data.known):
             raise term.bar.node.error(
                 "Random slopes and asymptotes need irt() with method='mml', and persons on a "
                 f"lattice: at most {LATTICE_DIMS} dimensions, and no continuous covariate that "
                 "varies within persons."
             )
+    layout = Layout(design, compiled.parameters, data.sample, path.outer, data.known, path.shifted)
     if path.kind == "lattice":
         lattice = _lattice(compiled, layout, path, data, may_pool)
         return (OuterLaplace if path.outer else Objective)(compiled, layout, lattice, data.effects)

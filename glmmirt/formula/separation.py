@@ -14,6 +14,7 @@ from scipy import sparse
 
 from glmmirt.arrays import Array, Matrix
 from glmmirt.families.family import ORDINAL
+from glmmirt.families.ordinal import score_range
 from glmmirt.formula.design import Design
 from glmmirt.formula.identify import is_discrete
 from glmmirt.formula.parameters import Parameters
@@ -83,7 +84,7 @@ def _extremes(design: Design, cells: Partition) -> tuple[Array, Array]:
         return np.zeros(cells.count), np.full(cells.count, np.inf if design.family.counts else 1)
     sets = thresholds.set_of(design.sample, cells.first)
     used, ordinal = thresholds.counts[sets] > 0, np.isin(thresholds.kinds, ORDINAL)[sets]
-    first, last = used.argmax(1), used.shape[1] - 1 - used[:, ::-1].argmax(1)
+    first, last = score_range(used.T)
     return np.where(ordinal, first, 0), np.where(ordinal, last, 1)
 
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from scipy.interpolate import CubicSpline
 
 LEAST_VARIANCE = 1e-12  # stands in for a variance of 0 wherever it is inverted
+SINGULAR = 1e-8
 MOST_WEIGHTS = 50_000_000  # populations x nodes
 
 
@@ -55,12 +56,14 @@ class Priors:
         if self.mean.shape[1] == 1:
             return 1 / np.maximum(self.covariance, LEAST_VARIANCE)
         values, vectors = np.linalg.eigh(self.covariance)
-        return vectors / np.maximum(values, LEAST_VARIANCE)[:, None] @ vectors.swapaxes(1, 2)
+        # A wider range would leave too few digits for the directions that have variance.
+        least = np.maximum(SINGULAR * values[:, -1:], LEAST_VARIANCE)
+        return vectors / np.maximum(values, least)[:, None] @ vectors.swapaxes(1, 2)
 
     @property
     def singular(self) -> bool:
         """Whether any leaves a direction without variance."""
-        return bool(np.linalg.eigvalsh(self.covariance).min() < 1e-8)
+        return bool(np.linalg.eigvalsh(self.covariance).min() < SINGULAR)
 
     def total_covariance(self, share: Array) -> Array:
         """That of their mixture in these shares."""

@@ -13,6 +13,7 @@ import pandas as pd
 from glmmirt.arrays import Array
 from glmmirt.data.labels import label
 from glmmirt.errors import GlmmirtError, listing
+from glmmirt.families.ordinal import score_range
 from glmmirt.measurement import curves, parametrization
 from glmmirt.measurement.items import Items
 from glmmirt.measurement.sitting import Instrument, Sitting, finite
@@ -122,7 +123,7 @@ class View:
         """Each item's highest score; None for counts."""
         if self.items.family.counts:
             return None
-        return len(self.items.possible) - 1 - self.items.possible[::-1].argmax(0)
+        return score_range(self.items.possible)[1]
 
     @property
     def response(self) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import ceil, sqrt
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -81,6 +82,9 @@ def finish_grid(axes: Sequence[Axes], x: str, y: str, titles: Sequence[str], own
     shared = own and len(axes) > 1
     top = max(ax.get_ylim()[1] for ax in axes)
     for k, (ax, title) in enumerate(zip(axes, titles, strict=True)):
+        if shared:
+            letters = int(10 * ax.figure.get_figwidth() / ax.get_gridspec().ncols)  # to a panel
+            title = fill(title[: 3 * letters] + "…" * (len(title) > 3 * letters), letters + 1)
         finish(ax, "" if shared else x, "" if shared else y, title)
         if shared:
             columns = ax.get_gridspec().ncols

@@ -16,14 +16,17 @@ from __future__ import annotations
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import product
 
 import numpy as np
 from scipy import special
 
 from glmmirt.arrays import Array
 from glmmirt.errors import GlmmirtError, GlmmirtWarning, listing
+from glmmirt.estimators.objective import Objective
 from glmmirt.estimators.optimizer import Metric, Search
-from glmmirt.estimators.paths import Data, objective_for
+from glmmirt.estimators.paths import Data, accurate_paths, objective_for
 from glmmirt.likelihood.grid import Unsuitable
 from glmmirt.progress import Progress
 from glmmirt.results.comparability import not_a_likelihood, require_marginal
@@ -58,8 +61,7 @@ def profile_intervals(
         raise GlmmirtError(f"A profile needs a plain likelihood, not {reason}. Choose {other}.")
     ends, failed = np.full((len(wanted), 2), np.nan), []
     with one_core(), Progress(progress) as report:
-        profiler = Profiler(solution, float(special.ndtri(tails[1])))
-        profiler.objective.report = report
+        profiler = Profiler(solution, float(special.ndtri(tails[1])), report)
         for row, (name, estimand) in enumerate(wanted.items()):
             report.stage = f"profile {row + 1:,} of {len(wanted):,}: "
             if estimand.varies and not estimand.separated(solution):
@@ -78,12 +80,16 @@ def profile_intervals(
 class Profiler:
     """A fit's own objective, and the search for the ends of its intervals."""
 
-    def __init__(self, solution: Solution, z: float) -> None:
+    def __init__(self, solution: Solution, z: float, report: Progress) -> None:
         self.compiled, self.x, self.z, self.gain = solution.compiled, solution.estimate.x, z, 0.0
-        data = replace(Data.of(self.compiled), pool=True)
-        self.objective = objective_for(self.compiled, solution.estimate.path, data)
+        data, path = replace(Data.of(self.compiled), pool=True), solution.estimate.path
+        self.report = report
+        self._laid_out = cache(partial(objective_for, self.compiled, data=data))
+        # Near an SD of 0 the fit's own path may fail, where others give the same integral.
+        exact = [p for p in accurate_paths(self.compiled) if p.kind != "laplace"]
+        self._paths = [path, *(p for p in exact if path in exact and p.outer == path.outer)]
         table, free = self.compiled.parameters, self.compiled.parameters.free
-        objective = self.objective.planned(self.x, 1)
+        objective = self._planned(self.x, 1)
         self.search = Search(
             objective, table.lower[free], table.upper[free], table.stride[free], objective.noise
         )
@@ -95,11 +101,21 @@ class Profiler:
         self.top = self._loglik(self.x)
         self._ends: dict[tuple[str, int], float] = {}
 
+    def _planned(self, x: Array, *refinements: int) -> Objective:
+        """The first path that suits `x`, at the first of these refinements that it has room for."""
+        for path, refinement in product(self._paths, refinements):
+            with suppress(Unsuitable):
+                objective = self._laid_out(path).planned(x, refinement)
+                objective.report = self.report
+                return objective
+        raise Unsuitable
+
     def _loglik(self, x: Array) -> float:
         """On finer nodes than a search needs, where the model has room for them."""
-        with suppress(Unsuitable):
-            return self.objective.planned(x, 2).value(x)
-        return self.objective.planned(x, 1).value(x)
+        try:
+            return self._planned(x, 2, 1).value(x)
+        except Unsuitable:
+            return np.nan
 
     def _off_saddles(self, x: Array) -> Array:
         """An SD of 0 and a correlation of 1 are stationary, so no search would leave them."""
@@ -180,7 +196,7 @@ class Profiler:
         search, x = replace(self.search, function=penalised), self._off_saddles(x)
         for attempt in range(8):
             try:
-                objective = self.objective.planned(x, 1)
+                objective = self._planned(x, 1)
             except Unsuitable:
                 break
             slope, at = estimand.ratio(x)[1], search.at(x)
@@ -194,7 +210,7 @@ class Profiler:
             x, stuck = at.x, at.value - before < tolerance
             if at.decrement < 100 * tolerance:
                 fall = self.top - self._loglik(x)
-                self.gain, root = max(self.gain, -fall), np.sqrt(max(2 * fall, 1e-12))
+                self.gain, root = max(self.gain, -fall), np.sqrt(np.maximum(2 * fall, 1e-12))
                 distance = side * (estimand.ratio(x)[0] - centre)
                 return Point(x, distance, root, pull * (aim - distance) / root)
             if stuck and attempt:

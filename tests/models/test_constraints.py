@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -122,3 +123,14 @@ def test_impossible_anchors_are_refused(data, model, fixed, message):
 def test_unidentified_models_are_refused(data, formula, model, items):
     with pytest.raises(gi.GlmmirtError, match="identif"):
         gi.irt(formula, data[data.index % 10 < items], model)
+
+
+@pytest.mark.filterwarnings("ignore::glmmirt.GlmmirtWarning")
+@pytest.mark.parametrize("sd", [0, 1e-6])
+@pytest.mark.parametrize("method", ["mml", "em"])
+def test_a_regression_is_estimated_when_the_persons_sd_is_fixed_at_0(sd, method):
+    data = gi.datasets.simulated_exam(300, 8)
+    fit = gi.irt("resp ~ 0 + item + x + (1|id)", data, fixed={"sd(id)": sd}, method=method)
+    plain = sm.Logit.from_formula("resp ~ 0 + item + x", data).fit(disp=False)
+    assert fit.loglik == pytest.approx(plain.llf, abs=1e-5)
+    assert fit.fixef()["theta~x"] == pytest.approx(plain.params["x"], abs=1e-4)

@@ -135,3 +135,19 @@ def test_plausible_values_recover_the_regression_and_the_school_variance():
     # Pupils' draws move together only if they share the draw of their school's effect.
     together = standardised.reshape(*x.shape, -1).mean(1).var() * x.shape[1]
     assert together > 1.25
+
+
+def test_two_traits_that_correlate_perfectly_have_the_modes_of_one():
+    data = gi.datasets.simulated_exam(300, 8).assign(half=lambda d: d["item"].isin(["q1", "q2"]))
+    one = gi.irt("resp ~ 0 + item + (1|id)", data, fixed={"sd(id)": 1.5})
+    names = "halfFALSE", "halfTRUE"
+    fixed = {f"sd(id: {name})": 1.5 for name in names} | {"cor(id: {}, {})".format(*names): 1}
+    two = gi.irt("resp ~ 0 + item + (0 + half|id)", data, fixed=fixed | one.fixef().to_dict())
+    modes = two.scores(method="MAP").iloc[:, 0]
+    assert np.abs(modes - one.scores(method="MAP")["theta"]).max() < 1e-5
+
+
+def test_random_asymptotes_without_a_trait_are_refused():
+    data = gi.datasets.simulated_exam(200, 6)
+    with pytest.raises(gi.GlmmirtError, match="Random slopes and asymptotes need"):
+        gi.irt("resp ~ 0 + item + x; lower ~ 1 + (1|item)", data)

@@ -156,3 +156,16 @@ def test_drop1_keeps_margins_and_rows(data):
     assert table.test["item:theta"].startswith("none")
     without = fit.update("theta ~ . - x", gaps.dropna())
     assert table.LRT["theta~x"] == pytest.approx(2 * (fit.loglik - without.loglik), abs=1e-6)
+
+
+@pytest.mark.parametrize("slope", [0, 0.3])
+def test_the_profile_of_a_small_sd_beside_a_regression_is_that_of_adaptive_nodes(slope):
+    data, rng = gi.datasets.simulated_exam(300, 8), np.random.default_rng(3)
+    eta = slope * data["x"] + 0.25 * rng.normal(size=300)[data["id"] - 1]
+    data["resp"] = 1 * (rng.logistic(size=len(data)) < eta)
+    formula = "resp ~ 0 + item + x + (1|id)"
+    fits = gi.irt(formula, data), gi.glmer(formula, data, nAGQ=15)
+    assert fits[0]._solution.estimate.path.shifted
+    ours, adaptive = (fit.confint("sd(id)", method="profile").to_numpy()[0] for fit in fits)
+    assert adaptive[0] == 0
+    assert ours == pytest.approx(adaptive, abs=1e-3)

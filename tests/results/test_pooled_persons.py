@@ -27,7 +27,10 @@ def data():
     frame = frame.assign(age=number % 2 + 1.0 * (number % 7 == 0), w=1 + number % 3)
     frame["sex"] = pd.Series(np.where(number % 5 < 2, "F", "M")).where(number % 50 > 0)
     frame["resp"] = frame["resp"].where((frame.index % 200 > 0) & (number != 7))
-    return frame.assign(id="p" + number.astype(str))
+    # The items' order is that of the data, with these rows, and so not that of a pooled refit.
+    blank = frame.drop_duplicates("item")[::-1].assign(resp=np.nan)
+    frame = pd.concat([blank, frame], ignore_index=True)
+    return frame.assign(id="p" + frame["id"].astype(str))
 
 
 def fitted(data, name):
