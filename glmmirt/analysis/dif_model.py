@@ -24,9 +24,10 @@ from glmmirt.formula.compiler import Compiled, compile_model, identified
 from glmmirt.formula.design import Design
 from glmmirt.formula.model import name
 from glmmirt.formula.parameters import CONSTANT, Parameters
-from glmmirt.formula.sample import Sample, Vocabulary, group_name
+from glmmirt.formula.sample import Sample, group_name
 from glmmirt.formula.syntax import Node, parse_expression
 from glmmirt.formula.terms import Terms
+from glmmirt.formula.variables import Vocabulary
 from glmmirt.results.item_table import FittedItems
 from glmmirt.results.solution import Solution
 from glmmirt.results.solving import own_rows

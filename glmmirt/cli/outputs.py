@@ -11,14 +11,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from glmmirt.data.atomic import replacing, writable
+from glmmirt.data.atomic import expanded, replacing, writable
 from glmmirt.data.writing import delimited, require_table, write_table
 from glmmirt.errors import GlmmirtError
 
 
 def require_outputs(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> None:
     """Refuse an output that cannot be made, or that is an input or another output."""
-    taken = [(path.expanduser().resolve(), "the input") for path in inputs if path is not None]
+    taken = [(expanded(path).resolve(), "the input") for path in inputs if path is not None]
     for path in outputs:
         target = writable(path)
         for other, role in taken:

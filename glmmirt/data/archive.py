@@ -13,14 +13,13 @@ import math
 import os
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from glmmirt.arrays import Array
-from glmmirt.data.atomic import replacing
+from glmmirt.data.atomic import expanded, replacing
 from glmmirt.data.table import Column
 from glmmirt.errors import GlmmirtError
 from glmmirt.limits import MAX_SAVED_BYTES
@@ -65,7 +64,7 @@ def read(path: str | os.PathLike[str], builders: Mapping[str, Callable[[Any], Lo
 
 def is_saved(path: str | os.PathLike[str]) -> bool:
     """Whether a file begins as these do, and as no table does."""
-    if not os.access(file := Path(path).expanduser(), os.R_OK) or not file.is_file():
+    if not os.access(file := expanded(path), os.R_OK) or not file.is_file():
         return False
     with file.open("rb") as opened:
         return opened.read(64).lstrip().startswith(b"{")
@@ -74,7 +73,7 @@ def is_saved(path: str | os.PathLike[str]) -> bool:
 def _envelope(path: str | os.PathLike[str]) -> dict[str, Any]:
     if not isinstance(path, str | os.PathLike):
         raise GlmmirtError(f"Give the path of a saved file, not a {type(path).__name__}.")
-    file = Path(path).expanduser()
+    file = expanded(path)
     if not file.is_file():
         raise GlmmirtError(f"There is no file '{path}'.")
     if (size := file.stat().st_size) > MAX_SAVED_BYTES:

@@ -12,11 +12,16 @@ from pathlib import Path
 from glmmirt.errors import GlmmirtError
 
 
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """The path with ~ as the home folder. A name of no user, such as ~$book.xlsx, stays."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111  (pathlib would raise)
+
+
 def writable(path: str | os.PathLike[str]) -> Path:
     """The file that `path` names, through any link, if a file can be put there."""
     if not isinstance(path, str | os.PathLike):
         raise GlmmirtError(f"Give the path of the file to write, not a {type(path).__name__}.")
-    target = Path(path).expanduser().resolve()
+    target = expanded(path).resolve()
     if target.exists() and not target.is_file():
         raise GlmmirtError(f"Cannot write '{path}': it is not a regular file.")
     if not target.parent.is_dir():

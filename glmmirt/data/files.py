@@ -7,12 +7,12 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from glmmirt.arguments import whole
+from glmmirt.data.atomic import expanded
 from glmmirt.data.csv_files import parse_csv
 from glmmirt.data.file_sizes import check_size
 from glmmirt.data.labelled_files import READERS, read_labelled
@@ -52,7 +52,7 @@ def read(
     """
     if not isinstance(path, str | os.PathLike):
         raise GlmmirtError(f"Give the path of the file to read, not a {type(path).__name__}.")
-    path, skip = Path(path).expanduser(), whole(skip, "skip", least=0)
+    path, skip = expanded(path), whole(skip, "skip", least=0)
     kind, source = path.suffix.lower(), f"The file '{path}'"
     na = [] if na is None else list(na) if pd.api.types.is_list_like(na) else [na]
     given = {"sep": sep, "decimal": decimal, "encoding": encoding, "skip": skip, "sheet": sheet}
@@ -84,7 +84,7 @@ def read(
 
 def read_records(path: str | os.PathLike[str]) -> pd.DataFrame:
     """A table from JSON with an object for each row, as `write_table` leaves it."""
-    path, source = Path(path).expanduser(), f"The file '{path}'"
+    path, source = expanded(path), f"The file '{path}'"
     if not path.exists():
         raise GlmmirtError(f"{source} does not exist.")
     with _naming(source):

@@ -48,6 +48,8 @@ def as_frame(data: Any) -> pd.DataFrame:
             return pd.DataFrame({column.name: _from_polars(column) for column in data})
         if kind == "LazyFrame":
             raise GlmmirtError("The data is a Polars LazyFrame. Call .collect() on it first.")
+    if type(data).__module__.startswith("dask"):
+        raise GlmmirtError("This takes no Dask frame. Give a part of it, after .compute().")
     raise GlmmirtError(
         f"The data must be a pandas or Polars DataFrame or the path of a file, not {kind}."
     )

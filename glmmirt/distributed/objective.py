@@ -41,7 +41,7 @@ class Summed(Objective):
         return total(self.client, methodcaller(method, *arguments), self.parts, merge)
 
     def planned(self, x: Array, refinement: int) -> Self:
-        phi, lattice, needs = self.phi(x)[0], self.integrator, None
+        phi, lattice, needs = self._phi_to_plan_for(x), self.integrator, None
         if isinstance(lattice, Lattice):
             shifted = lattice.prior.mean is not None
             totals = self._total("mean_totals", phi) if shifted else lattice.mean_totals(phi)

@@ -27,8 +27,9 @@ from glmmirt.distributed.reading import Reading, joined, stacked
 from glmmirt.errors import GlmmirtError, listing
 from glmmirt.extras import need
 from glmmirt.formula.model import name
-from glmmirt.formula.sample import Group, Sample, Vocabulary, group_name
+from glmmirt.formula.sample import Group, Sample, group_name
 from glmmirt.formula.syntax import Node
+from glmmirt.formula.variables import Vocabulary
 
 ORDER, KEY = "(order)", "(key)"  # a row's place in the data as they came, and its unit's hash
 PARTITION_ROWS = 2_000_000  # of a frame that is cut up here

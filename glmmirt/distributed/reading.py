@@ -21,9 +21,10 @@ from glmmirt.formula.compiler import open_table
 from glmmirt.formula.design import Design
 from glmmirt.formula.model import Model, name, read_model
 from glmmirt.formula.request import Request
-from glmmirt.formula.sample import Group, Sample, Vocabulary
+from glmmirt.formula.sample import Group, Sample
 from glmmirt.formula.selection import counted, needed_columns
 from glmmirt.formula.syntax import Node
+from glmmirt.formula.variables import Vocabulary
 from glmmirt.limits import MAX_TALLY
 
 COUNT = "(count)"

@@ -165,7 +165,7 @@ def _aliased(
     gram = jacobian_gram(design, parameters, sample, observed.take(rows), strict)
     gram = gram[np.ix_(order, order)]
     free, intercepts, holds = parameters.free[order], _intercepts(design), []
-    for position, vector in null_space(gram):
+    for position, vector in null_space(gram, sample.cells(design.nodes()).count):
         k = int(free[position])
         partners = np.setdiff1d(free[np.abs(vector) > NEGLIGIBLE], k)
         if k in intercepts:

@@ -14,8 +14,9 @@ from glmmirt.errors import GlmmirtError, nearest
 from glmmirt.formula.design import Design, Outer
 from glmmirt.formula.dimensions import Dimensions
 from glmmirt.formula.pieces import BASE, Piece, Target
-from glmmirt.formula.sample import Sample, Variable
+from glmmirt.formula.sample import Sample
 from glmmirt.formula.syntax import Node
+from glmmirt.formula.variables import Variable
 from glmmirt.likelihood.quadratic import Form, Product
 
 

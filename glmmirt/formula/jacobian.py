@@ -23,6 +23,7 @@ from glmmirt.likelihood.problem import Level
 from glmmirt.threads import all_cores
 
 DENSE_ENTRIES = 200_000  # below this, sparse matrices cost more in overhead than they save
+ROUNDING = 2e-17  # of J'J, for each cell; sums of like terms gather up to a tenth of it
 NEGLIGIBLE = 1e-5  # an entry of a null vector whose largest is 1
 
 
@@ -124,10 +125,10 @@ def _of_covariances(level: Level, cell: Array, a: Array, da: list[Matrix], unsee
     return total
 
 
-def null_space(gram: Array) -> list[tuple[int, Array]]:
+def null_space(gram: Array, cells: int) -> list[tuple[int, Array]]:
     """Each column that earlier ones span, with the null vector that has no other such column.
-    `gram` is overwritten."""
-    null, found = _null_basis(gram), []
+    `gram`, a sum over so many `cells`, is overwritten."""
+    null, found = _null_basis(gram, 1e-14 + ROUNDING * cells), []
     for n in range(len(null)):
         sizes = np.abs(null[n:]) / np.abs(null[n:]).max(1, keepdims=True)
         column = int(np.flatnonzero(sizes.max(0) > NEGLIGIBLE)[-1])
@@ -139,14 +140,21 @@ def null_space(gram: Array) -> list[tuple[int, Array]]:
     return [(column, v / np.abs(v).max()) for column, v in zip(found, null, strict=True)][::-1]
 
 
-def _null_basis(gram: Array) -> Array:
-    """Rows that span the null space of the columns at unit length, by pivoted Cholesky."""
+def _null_basis(gram: Array, noise: float) -> Array:
+    """Rows that span the null space of the columns at unit length, by pivoted Cholesky. An
+    eigenvalue below `noise` is 0."""
     size, diagonal = len(gram), np.diag(gram)
     length, tolerance = np.sqrt(np.where(diagonal > 0, diagonal, 1)), 1e-14 * (size + 10)
     gram /= length
     gram /= length[:, None]
     with all_cores(size**3):
         factor, pivots, rank, _ = linalg.lapack.dpstrf(gram.T, tolerance, overwrite_a=True)
+    while rank > 1 and factor[rank - 1, rank - 1] < 1e-2:
+        # A pivot is an eigenvalue times the squared length of its vector, which may be hundreds.
+        vector = linalg.solve_triangular(factor[:rank, :rank], 1.0 * (np.arange(rank) == rank - 1))
+        if vector @ vector * noise < 1:
+            break
+        rank -= 1
     null = np.zeros((size - rank, size))
     null[:, pivots[rank:] - 1] = np.eye(size - rank)
     if 0 < rank < size:

@@ -26,10 +26,11 @@ from glmmirt.formula.quantities import Quantities
 from glmmirt.formula.request import Anchors, Request
 from glmmirt.formula.response import Response
 from glmmirt.formula.roles import Roles
-from glmmirt.formula.sample import Sample, Variable, Vocabulary
+from glmmirt.formula.sample import Sample
 from glmmirt.formula.separation import Separation
 from glmmirt.formula.syntax import Node, parse_expression
 from glmmirt.formula.terms import Bar, Terms
+from glmmirt.formula.variables import Variable, Vocabulary
 from glmmirt.formula.withheld import Withheld, WithheldSample
 
 Record = dict[str, Any]

@@ -12,7 +12,8 @@ from glmmirt.errors import GlmmirtError, listing
 from glmmirt.formula.model import Model
 from glmmirt.formula.request import Request
 from glmmirt.formula.roles import Roles, find_roles
-from glmmirt.formula.sample import Sample, Vocabulary
+from glmmirt.formula.sample import Sample
+from glmmirt.formula.variables import Vocabulary
 
 
 def needed_columns(

@@ -16,7 +16,8 @@ import pandas as pd
 from glmmirt.arrays import Array
 from glmmirt.data.labels import label
 from glmmirt.errors import GlmmirtError
-from glmmirt.formula.sample import Group, Sample, Vocabulary, group_name
+from glmmirt.formula.sample import Group, Sample, group_name
+from glmmirt.formula.variables import Vocabulary
 
 # Why a fit has no rows, and why it has no effects of a grouping.
 REASONS = {

@@ -248,7 +248,7 @@ class Fit(
             Whether to keep each person's estimated effects under a salted digest of the id, so
             that `predict` is the same for persons whom the fit has seen.
         """
-        columns = list(columns) if pd.api.types.is_list_like(columns) else [columns]
+        columns = list(columns) if pd.api.types.is_list_like(columns) else [str(columns)]
         if (columns and not responses) or (responses and not persons):
             raise GlmmirtError("columns= needs responses=True, and persons=False rules that out.")
         content = saved.record(self._solution, columns if responses else None, persons)

@@ -264,3 +264,9 @@ def test_a_gzip_whose_size_has_wrapped_is_refused_from_its_start(tmp_path):
 def test_read_takes_only_a_path():
     with pytest.raises(gi.GlmmirtError, match="not a DataFrame"):
         gi.read(pd.DataFrame())
+
+
+def test_a_name_that_begins_with_a_tilde_need_not_be_a_users(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~draft9.csv").write_text("id,y\n1,0\n2,1\n")
+    assert gi.read("~draft9.csv")["y"].tolist() == [0, 1]

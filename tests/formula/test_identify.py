@@ -1,9 +1,12 @@
 """Automatic identification, anchors, and separation."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import glmmirt as gi
+from glmmirt.formula.compiler import compile_model
+from glmmirt.formula.request import Request
 
 RASCH = "y ~ 0 + item + (1|id)"
 TWO_PL = "y ~ 0 + item + item:theta; theta ~ "
@@ -145,3 +148,14 @@ def test_a_separated_cell_is_named(data):
     fit = gi.glmer("y ~ 0 + item * g + (1|id)", data.assign(y=data.y.mask(cell, 1)))
     assert fit.fixef()["itemq2:gM"] == np.inf
     assert "itemq2:gM" in " ".join(fit.diagnostics)
+
+
+@pytest.mark.parametrize("items", [150, 300])
+@pytest.mark.parametrize("terms", ["age", "age + g", "clock + g + age"])
+def test_rounding_over_many_cells_hides_neither_the_scale_nor_the_origin(items, terms):
+    rng, (person, item) = np.random.default_rng(0), np.divmod(np.arange(2500 * items), items)
+    age, clock = rng.normal([[40], [1.7e9]], [[10], [1e5]], (2, 2500))[:, person]
+    columns = {"id": person, "item": item, "age": age, "clock": clock, "g": person % 2 > 0}
+    frame = pd.DataFrame(columns).assign(y=rng.integers(0, 2, item.size))
+    compiled = compile_model(Request(True, f"y ~ 0 + item + {terms} + (1|id)", "2PL"), frame)
+    assert [hold.reason for hold in compiled.holds] == ["location", "scale"]

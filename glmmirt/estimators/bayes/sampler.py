@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from types import ModuleType
 
 import numpy as np
@@ -43,12 +43,13 @@ def sample(
     target: Target, objective: Objective, settings: Settings, progress: Progress
 ) -> tuple[Array, Array]:
     """Chains x draws of z, and whether each transition diverged."""
-    size, done = target.centre.size, itertools.count(1)
+    size, done = target.centre.size, 0
     total = settings.chains * (settings.tune + settings.draws)
     _require_room(total, size)
 
     def keep(z: Array) -> dict[str, Array]:
-        progress(f"{next(done):,} of {total:,}")
+        nonlocal done
+        done += 1
         return {"z": z.copy()}
 
     def start(seed: int) -> Array:
@@ -77,8 +78,12 @@ def sample(
                 blocking=False,  # or an interrupt would pass for the end of the run
             )
             try:
-                trace = running.wait()
-            except KeyboardInterrupt:
+                trace = None
+                while trace is None:  # a listener may raise, which the sampler's thread cannot bear
+                    progress(f"{done:,} of {total:,}")
+                    with suppress(TimeoutError):
+                        trace = running.wait(timeout=0.2)
+            except BaseException:
                 running.cancel()
                 raise
     except RuntimeError as error:
