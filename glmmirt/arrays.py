@@ -27,7 +27,9 @@ def renumber(key: Array, size: int) -> tuple[Array, int]:
         values, index = np.unique(key, return_inverse=True)
         return index, values.size
     seen = np.zeros(size, bool)
-    seen[key] = True
+    seen[key[:: 1 + key.size // (8 * size + 1000) | 1]] = True  # usually enough to see them all
+    if not seen.all():
+        seen[key] = True
     count = int(seen.sum())
     return (key if count == size else (np.cumsum(seen) - 1)[key]), count
 
@@ -36,12 +38,25 @@ def combine(codes: Sequence[tuple[Array, int]], rows: int) -> tuple[Array, int]:
     """Number the observed combinations of several (codes, number of values) pairs."""
     index, count = np.zeros(rows, np.intp), 1
     for code, size in codes:
-        index, count = renumber(code if count == 1 else index * size + code, count * size)
+        if count < max(rows, 2):  # else each row is alone already
+            index, count = renumber(code if count == 1 else index * size + code, count * size)
     return index, count
+
+
+def run_starts(values: Array) -> Array | None:
+    """Where each run of equal values begins; None unless runs are long, as a person's rows make."""
+    for part in (values[:2000], values):  # a "no" is nearly always seen at once
+        changes = part[1:] != part[:-1]
+        if values.size < 2000 or np.count_nonzero(changes) > part.size // 4:
+            return None
+    return np.r_[0, np.flatnonzero(changes) + 1]
 
 
 def representatives(index: Array, count: int) -> Array:
     """The first position at which each of `count` values occurs in `index`."""
+    if (starts := run_starts(index)) is not None:
+        first = representatives(index[starts], count)
+        return np.where(first < 0, -1, starts[first])
     head = index[: 20 * count]  # few values, such as items, have usually all occurred by now
     first = np.full(count, -1, np.intp)
     first[head[::-1]] = np.arange(head.size - 1, -1, -1)
@@ -59,8 +74,8 @@ def inverse(order: Array) -> Array:
 
 def determines(index: Array, first: Array, other: Array) -> bool:
     """Whether `other` is constant within each value of `index`, whose first rows are `first`."""
-    head = slice(0, 2000)  # a "no" is nearly always seen at once
-    return all(np.array_equal(other[first][index[s]], other[s]) for s in (head, slice(None)))
+    of_value, blocks = other[first], [slice(0, 2000), *row_blocks(index.size, 1, BLOCK)]
+    return all(np.array_equal(of_value.take(index[s]), other[s]) for s in blocks)  # a "no" is quick
 
 
 def sum_by(index: Array, values: Array, count: int) -> Array:
@@ -105,7 +120,9 @@ def add_to(total: Array, matrix: Matrix) -> None:
 def scale_rows(matrix: Matrix, factor: Array) -> Matrix:
     """Each row times its factor."""
     if sparse.issparse(matrix):
-        return indicator(np.arange(factor.size), factor.size, factor) @ matrix
+        scaled = sparse.csr_array(matrix, dtype=float, copy=True)
+        scaled.data *= np.repeat(factor, np.diff(scaled.indptr))
+        return scaled
     return matrix * factor[:, None]
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmmirt.arrays import Array, renumber
+from glmmirt.arrays import Array, renumber, run_starts
 from glmmirt.data.labels import label
 from glmmirt.errors import GlmmirtError, listing, nearest
 from glmmirt.threads import in_parallel
@@ -59,6 +59,9 @@ def _factorise(series: pd.Series) -> Column:
             seen[codes := numbers - low] = True
             codes = codes if seen.all() else (np.cumsum(seen) - 1)[codes]
             return Column(codes, pd.Index(np.flatnonzero(seen) + low), True)
+    if series.dtype == float and (starts := run_starts(series.to_numpy())) is not None:
+        heads = _factorise(series.iloc[starts])
+        return replace(heads, codes=heads.codes.repeat(np.diff(starts, append=len(series))))
     codes, values = pd.factorize(series)
     column = Column(codes, _plain(values), codes.min(initial=0) >= 0)
     if column.values.dtype.kind in "iub":

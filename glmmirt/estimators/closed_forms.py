@@ -9,6 +9,7 @@ Guessing weakens that correlation, so items with asymptotes take the upper-lower
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,12 +27,12 @@ class Statistics:
 
     p: Array
     biserial: Array
-    upper_lower: Array
+    upper_lower: Callable[[], Array]
 
     def slopes(self, asymptotes: bool) -> Array:
         """a."""
         r = np.clip(self.biserial, -LARGEST_R, LARGEST_R)
-        return self.upper_lower if asymptotes else r / np.sqrt(1 - r * r)
+        return self.upper_lower() if asymptotes else r / np.sqrt(1 - r * r)
 
 
 def intercepts(p: Array, a: Array) -> Array:
@@ -68,6 +69,10 @@ def statistics(compiled: Compiled, rows: slice | Array = slice(None)) -> Statist
     p = np.where((p > 0) & (p < 1), p, 0.5)
     ordinate = np.exp(-(special.ndtri(p) ** 2) / 2) / np.sqrt(2 * np.pi)
     biserial = mean(y * spread) / np.sqrt(mean(spread**2) + 1e-20) / ordinate
-    shares = thirds(total, np.bincount(person, weights, persons.count) / answers)
-    lower, upper = (mean(y, share[person]) for share in shares)
-    return Statistics(p, biserial, upper - lower)
+
+    def upper_lower() -> Array:
+        shares = thirds(total, np.bincount(person, weights, persons.count) / answers)
+        lower, upper = (mean(y, share[person]) for share in shares)
+        return upper - lower
+
+    return Statistics(p, biserial, upper_lower)

@@ -19,6 +19,7 @@ from glmmirt.formula.separation import base_cells
 ASYMPTOTE_STARTS = {"lower": 0.1, "upper": 0.95}
 WIDER = 1.2  # averaging over effects flattens a curve by about this much
 MOST_ROWS = 300_000  # enough for a rough proportion in each cell
+ROWS_AN_ITEM = 3000  # enough for a rough slope
 
 
 def starting_values(compiled: Compiled) -> Array:
@@ -63,7 +64,7 @@ def _vary_slopes(compiled: Compiled, theta: Array) -> None:
     assert item is not None
     assert design.roles.person is not None
     persons = design.sample.units(design.roles.person)
-    share = MOST_ROWS / design.sample.size
+    share = min(MOST_ROWS, ROWS_AN_ITEM * len(pieces[0].names)) / design.sample.size
     rows = slice(None) if share >= 1 else np.flatnonzero(persons.index < share * persons.count)
     a = np.maximum(statistics(compiled, rows).slopes(design.family.asymptotes), 0.1)
     level = design.sample.values(item).codes[design.sample.units((item,)).first]

@@ -31,14 +31,13 @@ class Roles:
         """Whether a variable is the same for all responses to an item."""
         if self.item is None:
             return False
-        return node == self.item or sample.units((self.item,)).determines(sample.values(node).codes)
+        return node == self.item or sample.constant_within((self.item,), node)
 
     def of_persons(self, node: Node, sample: Sample) -> bool:
         """Whether a variable is constant within each person, and is no property of the items."""
         if self.person is None or (self.item is not None and self.item.value in node.columns):
             return False
-        constant = sample.units(self.person).determines(sample.values(node).codes)
-        return constant and not self.of_items(node, sample)
+        return sample.constant_within(self.person, node) and not self.of_items(node, sample)
 
 
 def find_roles(

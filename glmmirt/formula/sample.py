@@ -72,6 +72,7 @@ class Sample:
         self.size = table.rows if rows is None else rows.size
         self._columns: dict[str, Column] = {}
         self._values: dict[Node, Values] = {}
+        self._constant: dict[tuple[Group, Node], bool] = {}
         self._partitions: dict[tuple[bool, frozenset[Node]], Partition] = {}
 
     def take(self, rows: Array) -> Sample:
@@ -220,6 +221,12 @@ class Sample:
             parts = codes[0] if len(codes) == 1 else combine(codes, self.size)
             self._partitions[key] = Partition(*parts)
         return self._partitions[key]
+
+    def constant_within(self, group: Group, node: Node) -> bool:
+        """Whether a variable has one value in each unit."""
+        if (group, node) not in self._constant:
+            self._constant[group, node] = self.units(group).determines(self.values(node).codes)
+        return self._constant[group, node]
 
     def labels(self, group: Group) -> pd.Index:
         """The label of each unit: the user's own value or, for several variables, lme4's a:b."""

@@ -24,6 +24,7 @@ from glmmirt.likelihood.quadratic import cell_blocks
 from glmmirt.threads import all_cores, in_parallel
 
 DEGREES = (3, 4, 6, 8, 12, 18, 27, 40)
+FEW_DIRECTIONS = 128
 MOST_INFLATION = 1e4  # up to here, single precision leaves four digits of a standard error
 
 
@@ -90,13 +91,19 @@ class Louis:
         self.of_cells, self.of_means = jacobians(lattice, phi, basis)
         cells, cell = lattice.problem.channels.shape[1], lattice.patterns.cell
         self.channels = []
+        self._by_type: dict[np.dtype, list[tuple[Array, Matrix]]] = {}
         for c, table in lattice.scores(sums.table.point).items():
             jacobian = sparse.csr_array(self.of_cells[c * cells + cell])
             self.channels += [(table, jacobian)] * bool(jacobian.nnz)
 
+    def _typed(self, kind: np.dtype) -> list[tuple[Array, Matrix]]:
+        if kind not in self._by_type:
+            self._by_type[kind] = [(t.astype(kind), j.T.astype(kind)) for t, j in self.channels]
+        return self._by_type[kind]
+
     def _integrals(self, chunk: Chunk, y: Matrix, weights: Array, of_mean: Array) -> Matrix:
         """Units x directions: the complete-data score summed over nodes with signed weights.
-        `of_mean` is the same sum of the score of the unit's mean."""
+        `of_mean` is the same sum of the score of the unit's mean. Dense sums have y's type."""
         if sparse.issparse(y):
             at = np.repeat(np.arange(y.shape[0]) * y.shape[1], np.diff(y.indptr)) + y.indices
             total = sparse.csr_array((y.shape[0], self.basis.shape[1]))
@@ -104,11 +111,14 @@ class Louis:
                 values = y.data * (weights @ table.T).ravel()[at]
                 total = total + sparse.csr_array((values, y.indices, y.indptr), y.shape) @ jacobian
         else:
-            total = np.zeros((self.basis.shape[1], y.shape[0]))
-            for table, jacobian in self.channels:
+            total, weights = (
+                np.zeros((self.basis.shape[1], len(y)), y.dtype),
+                weights.astype(y.dtype),
+            )
+            for table, across in self._typed(y.dtype):
                 values = table @ weights.T
                 values *= y.T
-                total += jacobian.T @ values
+                total += across @ values
             total = total.T
         for d, jacobian in enumerate(self.of_means):
             total = total + scale_rows(jacobian[chunk.units], of_mean[d])
@@ -134,23 +144,24 @@ class Louis:
         powers = [k for k in product(range(highest + 1), repeat=lattice.dims) if sum(k) <= highest]
         powers.sort(key=sum)
         z = lattice.grids.unit.z
+        # An asymptote on its bound has scores beyond the range of short numbers.
+        wild = any(np.abs(table).max() > 1e12 for table, _ in self.channels)
 
         def one(chunk: Chunk) -> Array:
-            y = (
-                chunk.y
-                if sparse.issparse(chunk.counts)
-                else np.asfortranarray(chunk.counts).astype(float)
-            )
+            if sparse.issparse(chunk.counts):
+                y = short = chunk.y
+            else:
+                counts = np.asfortranarray(chunk.counts)
+                y, short = counts.astype(float), counts.astype(float if wild else small)
             q = _polynomials(lattice.posterior(self.sums.table, chunk, y).weights, z, powers)
             root = q[0] * np.sqrt(lattice.patterns.weight[chunk.units, None])
             parts = np.zeros((2, size, size))
             for power, polynomial in zip(powers, q, strict=True):
                 if sum(power) >= lowest:
+                    own, kind = (short, small) if sum(power) > 1 else (y, float)
                     weights = polynomial * root
-                    found = self._integrals(chunk, y, weights, z @ weights.T)
-                    parts[int(sum(power) == highest)] += gram(
-                        found.astype(small) if sum(power) > 1 else found
-                    )
+                    found = self._integrals(chunk, own, weights, z @ weights.T)
+                    parts[int(sum(power) == highest)] += gram(found.astype(kind, copy=False))
             return parts
 
         total = np.zeros((2, size, size))
@@ -226,7 +237,10 @@ class Louis:
     def _settled(self, complete: Array, ridge: Matrix, small: type) -> tuple[Array, int, float]:
         """The information, its degree, and the largest factor by which a variance is inflated."""
         information, done = complete, 0
-        for degree in DEGREES[: None if self.lattice.dims == 1 else 4]:
+        # With few directions, a further degree costs less than the second pass that it may spare.
+        for degree in DEGREES[
+            len(complete) <= FEW_DIRECTIONS : None if self.lattice.dims == 1 else 4
+        ]:
             lower, last = self.missing(done + 1, degree, small)
             information, done = information - lower, degree
             information -= last

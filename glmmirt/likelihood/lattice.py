@@ -90,7 +90,7 @@ class Lattice(Integrator):
     def chunked(self, long: bool) -> list[Chunk]:
         """Chunks whose responses stay in the cache or, if `long`, only take moderate memory."""
         units = (10**7 if long else 2**19) // self.patterns.cell.size
-        return self.patterns.chunks(max(16, min(2048 if self.own == 1 else 256, units)))
+        return self.patterns.chunks(max(16, min(4096 if self.own == 1 else 256, units)))
 
     def _link_at(self, phi: Array) -> Array | None:
         return None if self.prior.link is None else self.prior.link(phi).reshape(self.own, -1)
@@ -168,7 +168,7 @@ class Lattice(Integrator):
         z, weight = self.grids.unit.z, self.patterns.weight[chunk.units]
         mean = np.zeros((0, weight.size)) if table.mean is None else table.mean[:, chunk.units]
         if mean.size:
-            joint += (z.T @ mean).T
+            joint += np.dot(z.T, mean).T  # matmul is slow with one dimension
         constant = -(mean * mean).sum(0) / 2
         if chunk.members is not None:
             return self._convolve(table, chunk, joint, constant)

@@ -64,6 +64,7 @@ class Patterns:
         profile = np.zeros(top.count, np.intp) if profile is None else profile
         keys = [(profile, int(profile.max()) + 1)]
         keys = keys if cluster is None else [(cluster.unit, cluster.count), *keys]
+        pool = pool and (leaf is not top or keys[-1][1] < 0.9 * top.count)
         marks = self._marks(problem) if pool else None
         self.leaves, self.parent = None, np.arange(top.count)
         rows, columns, values = top, (outcome, self.cell.size), problem.weights
@@ -91,7 +92,9 @@ class Patterns:
         breaks = np.arange(self.weight.size + 1)
         if self.cluster is not None:
             breaks = np.searchsorted(self.cluster, np.arange(self.cluster[-1] + 2))
-        targets = np.linspace(0, self.weight.size, -(-self.weight.size // size) + 1)
+        count = -(-self.weight.size // size)
+        count += count % 2 * (count > 1)  # or one of two cores would wait at the end
+        targets = np.linspace(0, self.weight.size, count + 1)
         chunks = []
         for a, b in pairwise(np.unique(np.searchsorted(breaks, targets))):
             units = slice(breaks[a], breaks[b])
