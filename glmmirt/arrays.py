@@ -167,13 +167,20 @@ def row_blocks(rows: int, width: int, entries: int = 2_000_000) -> list[slice]:
     return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
 
 
+def shares(rows: int, most: int) -> list[slice]:
+    """Equal slices of at most so many rows: one, or an even number, so that no core waits."""
+    count = -(-rows // max(most, 1))
+    count += count % 2 * (count > 1)
+    return row_blocks(rows, 1, -(-rows // max(count, 1)))
+
+
 def by_rows(work: Callable[[slice], Array], rows: int, width: int = 1) -> Array:
     """`work` on blocks of rows that stay in the cache, joined along the last axis."""
-    first, *rest = row_blocks(rows, width, BLOCK) or [slice(0, 0)]
-    part = work(first)
-    found = np.empty((*part.shape[:-1], rows), part.dtype)
-    found[..., first] = part
-    list(in_parallel(lambda own: np.copyto(found[..., own], work(own)), rest))
+    if len(blocks := shares(rows, BLOCK // width)) < 2:
+        return work(slice(0, rows))
+    one = work(slice(0, 1))
+    found = np.empty((*one.shape[:-1], rows), one.dtype)
+    list(in_parallel(lambda own: np.copyto(found[..., own], work(own)), blocks))
     return found
 
 

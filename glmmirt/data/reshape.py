@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -179,7 +180,8 @@ def to_wide(
     }
     if clashes := [name for name in items if name == id or name in others]:
         raise GlmmirtError(f"Items and other columns share a name: {listing(clashes)}.")
-    answers = {name: take(long[resp], rows) for name, rows in zip(items, source_row, strict=True)}
+    given = partial(pd.api.extensions.take, long[resp].values, allow_fill=True)
+    answers = dict(zip(items, map(given, source_row), strict=True))
     return pd.DataFrame({id: ids, **answers, **others})
 
 

@@ -21,6 +21,7 @@ from glmmirt.arrays import (
     narrow,
     representatives,
     row_blocks,
+    shares,
     tabulated,
 )
 from glmmirt.likelihood.grid import Unsuitable
@@ -92,9 +93,7 @@ class Patterns:
         breaks = np.arange(self.weight.size + 1)
         if self.cluster is not None:
             breaks = np.searchsorted(self.cluster, np.arange(self.cluster[-1] + 2))
-        count = -(-self.weight.size // size)
-        count += count % 2 * (count > 1)  # or one of two cores would wait at the end
-        targets = np.linspace(0, self.weight.size, count + 1)
+        targets = [0, *(own.stop for own in shares(self.weight.size, size))]
         chunks = []
         for a, b in pairwise(np.unique(np.searchsorted(breaks, targets))):
             units = slice(breaks[a], breaks[b])

@@ -16,7 +16,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from glmmirt.arrays import Array, Matrix, row_blocks
+from glmmirt.arrays import Array, Matrix, shares
 from glmmirt.families import Family, Point
 from glmmirt.families.links import Logit
 from glmmirt.families.point import Channels
@@ -58,7 +58,7 @@ class Evidence:
         """Slices of persons whose tables stay small."""
         if self.y.size > BLOCK_OUTCOMES:
             most = min(most, BLOCK_OUTCOMES * len(self) // self.y.size)
-        return row_blocks(len(self), 1, most)
+        return shares(len(self), most)
 
     def by_blocks(
         self, work: Callable[[Evidence, slice], Array], most: int = BLOCK_PERSONS

@@ -17,7 +17,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from glmmirt.arrays import Array, Matrix, row_blocks
+from glmmirt.arrays import Array, Matrix, shares
 from glmmirt.errors import GlmmirtError
 from glmmirt.likelihood.grid import Unsuitable
 from glmmirt.measurement import line
@@ -97,7 +97,7 @@ class _Chain:
         own = sitting.population[who]
         self.mean, self.root = priors.mean[own], priors.root[own]
         evidence = Evidence.of(sitting.items, sitting.answers).take(who)
-        blocks = row_blocks(who.size, sitting.answers.y.size // copies.size, 50_000)
+        blocks = shares(who.size, 100_000 * copies.size // max(sitting.answers.y.size, 1))
         self.blocks = [(evidence.take(rows).rows, rows) for rows in blocks]
         self.bins = None if priors.shape.density is None else priors.shape.nodes(DRAWING_SHARPNESS)
 

@@ -15,13 +15,12 @@ import numpy as np
 import pandas as pd
 
 from glmmirt.arguments import whole
-from glmmirt.arrays import BLOCK, Array, row_blocks, sum_by
+from glmmirt.arrays import Array, sum_by
 from glmmirt.measurement.checks.chi_square import p_value
 from glmmirt.measurement.checks.estimated import Estimated
 from glmmirt.measurement.checks.pooling import pearson
 from glmmirt.measurement.checks.residuals import Residuals
 from glmmirt.measurement.sitting import Sitting
-from glmmirt.threads import in_parallel
 
 MOST_GROUPS = 1000
 
@@ -51,8 +50,7 @@ class Grouped:
             seen = np.bincount(y * size + index, weight, size * len(p)).reshape(-1, size)
             return np.r_[sum_by(index, np.r_[theta[None], p] * weight, size), seen]
 
-        blocks = row_blocks(residuals.y.size, 1, max(BLOCK // (2 + len(items.extras)), size))
-        total = sum(in_parallel(sums, blocks), np.zeros(())).T.reshape(*shape, -1)
+        total = residuals.total(sums, size).T.reshape(*shape, -1)
         self.expected, self.observed = np.split(total[..., 1:], 2, axis=2)
         self.n = self.observed.sum(2)
         self.theta = total[..., 0] / np.maximum(self.n, 1e-300)

@@ -14,12 +14,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from glmmirt.arrays import Array, by_rows, sum_by
+from glmmirt.arrays import BLOCK, Array, by_rows, shares
 from glmmirt.errors import GlmmirtError
 from glmmirt.measurement.checks.chi_square import ratio
 from glmmirt.measurement.plausible import plausible_values
 from glmmirt.measurement.scores import estimate
 from glmmirt.measurement.sitting import Sitting
+from glmmirt.threads import in_parallel
 
 LARGEST_Q = 2**0.5  # the transformation is meant for at least one degree of freedom
 PLAUSIBLE = "PV"  # in place of a scoring method: one seeded draw from each posterior
@@ -42,7 +43,7 @@ class Residuals:
         else:
             sitting = sitting.pooled
             self.theta = estimate(sitting, method)[0]
-        self.sitting = sitting
+        self.sitting, self._width = sitting, 2 + len(sitting.items.extras)
         answers, finite = sitting.answers, np.asarray(np.isfinite(self.theta).all(0))
         kept = slice(None) if finite.all() else finite[answers.person]
         self.person, self.cell = answers.person[kept], answers.item[kept]
@@ -58,21 +59,26 @@ class Residuals:
 
     def each(self, work: Callable[[Array, list[Array]], Array]) -> Array:
         """`work(y, channels)` for all answers, in blocks, joined along the last axis."""
-        width = 2 + len(self.sitting.items.extras)
-        return by_rows(lambda rows: work(self.y[rows], self.channels(rows)), self.y.size, width)
+        return by_rows(
+            lambda rows: work(self.y[rows], self.channels(rows)), self.y.size, self._width
+        )
+
+    def total(self, work: Callable[[slice], Array], size: int) -> Array:
+        """The sum of `work` over blocks of answers. Each result has rows of this size."""
+        blocks = shares(self.y.size, max(BLOCK // self._width, size))
+        return sum(in_parallel(work, blocks), np.zeros(()))
 
     def mean_squares(self, index: Array, count: int, weight: Array | None) -> dict[str, Array]:
         """Columns for the items or the persons that `index` gives."""
 
-        def terms(y: Array, x: list[Array]) -> Array:
-            mean, v, c = self.sitting.items.family.moments(x)
-            squares, v = (y - mean) ** 2, np.maximum(v, TINY)
-            return np.array([v, squares, squares / v, (spread := c - v * v), spread / (v * v)])
+        def sums(rows: slice) -> Array:
+            mean, v, c = self.sitting.items.family.moments(self.channels(rows))
+            squares, v = (self.y[rows] - mean) ** 2, np.maximum(v, TINY)
+            spread, own = c - v * v, np.ones(v.size) if weight is None else weight[rows]
+            terms = (1, v, squares, squares / v, spread, spread / (v * v))
+            return np.array([np.bincount(index[rows], own * term, count) for term in terms])
 
-        values, n = self.each(terms), np.bincount(index, weight, count)
-        if weight is not None:
-            values *= weight
-        information, squares, standardised, of_infit, of_outfit = sum_by(index, values, count)
+        n, information, squares, standardised, of_infit, of_outfit = self.total(sums, count)
         infit, outfit = ratio(squares, information), ratio(standardised, n)
         return {
             "infit": infit,

@@ -101,7 +101,7 @@ def strata(sitting: Sitting, statistic: str) -> list[Stratum]:
     sitting = sitting.pooled
     y, cell = sitting.wide(statistic)
     weight, possible = sitting.frequency, sitting.items.possible
-    codes = np.where(cell < 0, -1, y).astype(np.int8)
+    codes = np.fmax(y, -1).astype(np.int8)  # NaN gives way
     if not possible.all():
         codes = np.where(cell < 0, -1, (possible.cumsum(0, np.int8) - 1)[codes, cell])
     active = np.flatnonzero((cell >= 0).any(1) & (weight > 1e-9))
@@ -117,7 +117,11 @@ def strata(sitting: Sitting, statistic: str) -> list[Stratum]:
         versions = _versions(cell, group, statistic) if varied else [(group, cell[group].max(0))]
         for persons, version in versions:
             kept = version >= 0
-            own = codes[persons][:, kept], weight[persons], sitting.population[persons]
+            own = (
+                codes.take(persons, 0).compress(kept, 1),
+                weight[persons],
+                sitting.population[persons],
+            )
             found.append(Stratum(sitting, version[kept], *own))
     return found
 
