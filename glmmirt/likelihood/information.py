@@ -141,9 +141,9 @@ class Louis:
         Degrees past the first are small, so their products may be taken in the type `small`.
         """
         lattice, size = self.lattice, self.basis.shape[1]
-        powers = [k for k in product(range(highest + 1), repeat=lattice.dims) if sum(k) <= highest]
-        powers.sort(key=sum)
         z = lattice.grids.unit.z
+        degrees = (range(min(highest + 1, np.unique(axis).size)) for axis in z)  # n nodes have n
+        powers = sorted((k for k in product(*degrees) if sum(k) <= highest), key=sum)
         # An asymptote on its bound has scores beyond the range of short numbers.
         wild = any(np.abs(table).max() > 1e12 for table, _ in self.channels)
 
