@@ -55,10 +55,11 @@ class Priors:
         """The inverse of each covariance."""
         if self.mean.shape[1] == 1:
             return 1 / np.maximum(self.covariance, LEAST_VARIANCE)
-        values, vectors = np.linalg.eigh(self.covariance)
-        # A wider range would leave too few digits for the directions that have variance.
-        least = np.maximum(SINGULAR * values[:, -1:], LEAST_VARIANCE)
-        return vectors / np.maximum(values, least)[:, None] @ vectors.swapaxes(1, 2)
+        sd = np.sqrt(np.maximum(np.einsum("pdd->pd", self.covariance), LEAST_VARIANCE))
+        scale, diagonal = sd[:, :, None] * sd[:, None], np.eye(sd.shape[1], dtype=bool)
+        # The floor keeps digits at a correlation of 1. On correlations, no trait's units matter.
+        values, vectors = np.linalg.eigh(np.where(diagonal, 1, self.covariance / scale))
+        return vectors / np.maximum(values, SINGULAR)[:, None] @ vectors.swapaxes(1, 2) / scale
 
     @property
     def singular(self) -> bool:

@@ -151,3 +151,14 @@ def test_random_asymptotes_without_a_trait_are_refused():
     data = gi.datasets.simulated_exam(200, 6)
     with pytest.raises(gi.GlmmirtError, match="Random slopes and asymptotes need"):
         gi.irt("resp ~ 0 + item + x; lower ~ 1 + (1|item)", data)
+
+
+@pytest.mark.filterwarnings("ignore::glmmirt.GlmmirtWarning")
+def test_the_units_of_a_random_slope_leave_modes_alone():
+    rng, (person, row) = np.random.default_rng(0), np.divmod(np.arange(300 * 12), 12)
+    u, time = rng.normal(size=(2, 300))[:, person], row // 3 - 1.5
+    y = 1 * (u[0] + 0.7 * u[1] * time > rng.logistic(size=row.size))
+    data = pd.DataFrame({"id": person, "item": row % 3, "y": y})
+    fits = (gi.irt("y ~ 0 + item + (1 + t|id)", data.assign(t=time * k)) for k in (1, 1e5))
+    plain, scaled = (fit.scores(method="MAP").iloc[:, 0] for fit in fits)
+    assert np.abs(plain - scaled).max() < 1e-6
