@@ -46,7 +46,7 @@ def shifted_prior(dimensions: Dimensions, layout: Layout, cluster: Tier | None) 
 
     pieces = [*layout.shifted, *(piece for term in primary for piece in term.pieces)]
     nodes = dict.fromkeys(n for piece in pieces for n in piece.nodes if n in dimensions.of_persons)
-    codes = [(v.codes, v.count) for v in map(sample.values, nodes)]
+    codes = sample.codes(nodes)
     codes += [(s.which, len(s.blocks)) for s in tier.slots if s.which is not None]
     groups = [sample.units(t.group) for t in layout.outer if t.side == "cluster"]
     codes += [(units.index, units.count) for units in groups]

@@ -53,7 +53,7 @@ class FittedSitting:
         nodes = dict.fromkeys(
             n for p in dimensions.along for n in p.nodes if n in dimensions.of_persons
         )
-        codes = [(v.codes[self.units.first], v.count) for v in map(sample.values, nodes)]
+        codes = [(own[self.units.first], count) for own, count in sample.codes(nodes)]
         self.populations = Partition(np.zeros(self.units.count, np.intp), 1).split(*codes)
         rows = self.units.first[self.populations.first]
         self._population = Population(solution, sample, rows, clusters=True)
