@@ -11,8 +11,10 @@ import hashlib
 import json
 import math
 import os
+import secrets
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,7 +26,7 @@ from glmmirt.data.table import Column
 from glmmirt.errors import GlmmirtError
 from glmmirt.limits import MAX_SAVED_BYTES
 
-FORMAT, VERSION = "glmmirt", 1
+FORMAT, VERSION = "glmmirt", 2
 MOST_LISTED = 10_000  # numbers of an array that are written out; more are packed, which is quicker
 
 Loaded = TypeVar("Loaded")
@@ -39,8 +41,8 @@ def write(path: str | os.PathLike[str], kind: str, content: Mapping[str, Any]) -
         )
     head = {"format": FORMAT, "version": VERSION, "kind": kind, "written_by": version("glmmirt")}
     opening = json.dumps(head | {"sha256": _checksum(text)}).removesuffix("}")
-    with replacing(path) as draft:
-        draft.write_text(f'{opening},\n"content": {text}}}\n', "ascii")
+    with replacing(path) as draft, draft.open("wb") as file:
+        file.writelines([f'{opening},\n"content": '.encode(), text, b"}\n"])
 
 
 def read(path: str | os.PathLike[str], builders: Mapping[str, Callable[[Any], Loaded]]) -> Loaded:
@@ -98,17 +100,27 @@ def _envelope(path: str | os.PathLike[str]) -> dict[str, Any]:
     return found
 
 
-def _dumped(content: Any) -> str:
-    """The one spelling that the checksum is taken of, so that a file may be laid out anew."""
-    return json.dumps(content, separators=(",", ":"), allow_nan=False)
+def _dumped(content: Any) -> bytes:
+    """The one spelling that the checksum is taken of, so that a file may be laid out anew.
+
+    Base64 has nothing to escape, and json is slow to find that out, so it is put in afterwards.
+    """
+    packed, gap = [], secrets.token_hex(16)
+
+    def set_aside(own: bytes) -> str:
+        packed.append(own)
+        return gap
+
+    text = json.dumps(content, separators=(",", ":"), allow_nan=False, default=set_aside)
+    return b"".join(chain(*zip(text.encode().split(gap.encode()), [*packed, b""], strict=True)))
 
 
-def _checksum(text: str) -> str:
-    return hashlib.sha256(text.encode("ascii")).hexdigest()
+def _checksum(text: bytes) -> str:
+    return hashlib.sha256(text).hexdigest()
 
 
 def _plain(value: Any) -> Any:
-    """A value in JSON's types. A label of any other type, such as a date, is its text."""
+    """A value in JSON's types and Base64. A label of another type, such as a date, is its text."""
     match value:
         case None | bool() | int() | str():
             return value
@@ -151,22 +163,32 @@ def _revived(value: Any) -> Any:
 
 
 def _packed(array: Array) -> dict[str, Any]:
-    record = {"dtype": array.dtype.name, "shape": list(array.shape)}
+    record: dict[str, Any] = {"dtype": array.dtype.name, "shape": list(array.shape)}
     if array.size <= MOST_LISTED and np.isfinite(array).all():
         return record | {"values": array.ravel().tolist()}
-    packed = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
-    return record | {"values": base64.b64encode(packed).decode("ascii")}
+    square = array.ndim == 2 and array.shape[0] == array.shape[1]
+    if square and np.array_equal(array, array.T):
+        record["symmetric"], array = True, array[np.tri(len(array), dtype=bool)]
+    little_endian = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+    return record | {"values": base64.b64encode(little_endian.data)}
 
 
-def _unpacked(dtype: str, shape: list[int], values: list[float] | str) -> Array:
+def _unpacked(
+    dtype: str, shape: list[int], values: list[float] | str, symmetric: bool = False
+) -> Array:
     kind = np.dtype(dtype)
     if kind.kind not in "biuf":
         raise ValueError(f"an array holds {dtype}")
     if isinstance(values, list):
         return np.array(values, kind).reshape(shape)
-    return (
-        np.frombuffer(base64.b64decode(values), kind.newbyteorder("<")).astype(kind).reshape(shape)
-    )
+    flat = np.frombuffer(base64.b64decode(values), kind.newbyteorder("<")).astype(kind)
+    if not symmetric:
+        return flat.reshape(shape)
+    if shape != [size := math.isqrt(2 * flat.size), size]:
+        raise ValueError("a triangle does not suit its shape")
+    whole, lower = np.empty(shape, kind), np.tri(size, dtype=bool)
+    whole[lower] = whole.T[lower] = flat
+    return whole
 
 
 def _index_record(index: pd.Index) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import pickle
 import subprocess
 import sys
@@ -170,6 +171,26 @@ def test_the_round_trip_keeps_any_labels(tmp_path_factory, items, model, respons
     assert loaded.predict(data).equals(fit.predict(data))
 
 
+@settings(max_examples=30, deadline=None, derandomize=True, database=None)
+@given(st.integers(1, 130), st.booleans(), st.sampled_from([np.inf, np.nan, 0.5]))
+def test_a_matrix_comes_back_whole(tmp_path_factory, size, symmetric, corner):
+    matrix = np.random.default_rng(size).normal(size=(size, size))
+    matrix[0, 0], path = corner, tmp_path_factory.mktemp("saved") / "matrix.json"
+    matrix = matrix + matrix.T if symmetric else matrix.T
+    archive.write(path, "matrix", {"before": '="', "matrix": matrix, "after": matrix[-1]})
+    found = archive.read(path, {"matrix": dict})
+    np.testing.assert_array_equal(found["matrix"], matrix)
+    np.testing.assert_array_equal(found["after"], matrix[-1])
+    if symmetric and size > 100 and not np.isnan(corner):
+        assert path.stat().st_size < matrix.nbytes
+
+
+def test_a_triangle_of_version_2_opens():
+    fit = gi.load(RELEASED.with_name("version-2") / "long-test.json")
+    assert fit.vcov().shape == (101, 101)
+    assert np.linalg.slogdet(fit.vcov())[1] == pytest.approx(-325.0506)
+
+
 def test_a_file_may_be_laid_out_anew(fit, path):
     fit.save(path)
     path.write_text(json.dumps(json.loads(path.read_text()), indent=2), "utf-8-sig", newline="\r\n")
@@ -186,7 +207,7 @@ def signed(document):
     [
         (lambda text: text[: len(text) // 2], "is damaged"),
         (lambda text: text.replace('"loglik":-', '"loglik":-1'), "changed after it was saved"),
-        (lambda text: text.replace('"version": 1', '"version": 99'), "version 99, from the newer"),
+        (lambda text: text.replace('"version": 2', '"version": 99'), "version 99, from the newer"),
         (lambda text: text.replace('"kind": "fit"', '"kind": ["x"]'), "holds a"),
         (lambda text: signed(json.loads(text) | {"content": {}}), "it lacks 'outline'"),
         (lambda text: signed(json.loads(text.replace("itemq1", "itemq9"))), "not those of its"),
@@ -223,11 +244,10 @@ def test_a_file_past_the_limit_is_refused(fit, path, monkeypatch):
 def test_a_failed_write_leaves_the_old_file(fit, path, monkeypatch):
     path.write_text("old")
 
-    def full(self, *_):
-        self.write_bytes(b"half")
+    def full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(Path, "write_text", full)
+    monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(gi.GlmmirtError, match="No space left"):
         fit.save(path)
     assert [(p.name, p.read_text()) for p in path.parent.iterdir()] == [("fit.json", "old")]
