@@ -7,12 +7,12 @@ among threads of its own, and lends BLAS the cores only for very large factorisa
 
 from __future__ import annotations
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from itertools import islice
 from threading import current_thread
 from typing import Any, TypeVar
 
@@ -45,15 +45,26 @@ def all_cores(operations: float) -> AbstractContextManager[Any]:
     return controller.limit(limits=cores) if operations > 2e10 else nullcontext()
 
 
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Starting threads takes as long as a small pass, so they stay. A forked process has none."""
+    return ThreadPoolExecutor(_blas()[1], __name__)
+
+
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """The results of `work` on each item, in order, so that sums do not depend on timing."""
     cores = _blas()[1]
     if len(items) < 2 or cores < 2 or current_thread().name.startswith(__name__):
         yield from map(work, items)
         return
-    with one_core(), ThreadPoolExecutor(cores, __name__) as pool:
-        started = (pool.submit(work, item) for item in items)
-        waiting = deque(islice(started, 3 * cores))  # bounds the results that wait in memory
-        while waiting:
-            waiting.extend(islice(started, 1))
-            yield waiting.popleft().result()
+    pool, waiting = _pool(os.getpid()), deque[Future[Result]]()
+    with one_core():
+        try:
+            for item in items:
+                waiting.append(pool.submit(work, item))
+                if len(waiting) > 3 * cores:  # bounds the results that wait in memory
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+        finally:
+            wait([future for future in waiting if not future.cancel()])

@@ -30,7 +30,9 @@ class Logistic(Point):
 
     @cached_property
     def log_prob(self) -> Array:  # type: ignore[override]
-        return self.link.log_sf + self.y * self.link.x
+        # The likelier response has log P = -log(1 + exp(-|x|)), so p spares a second exponential.
+        x, p = self.link.x, self.p
+        return np.log(np.maximum(p, 1 - p)) + (self.y * x - np.maximum(x, 0))
 
     @cached_property
     def _variance(self) -> Array:

@@ -54,7 +54,7 @@ def ascend(evidence: Evidence, priors: Priors, method: str) -> Array:
         if not active.size:
             break
         rows, reach = evidence.take(active).rows, np.zeros(active.size)
-        np.maximum.at(reach, rows.person, np.abs((rows.items.slopes.T * step[rows.person]).sum(1)))
+        np.maximum.at(reach, rows.person, np.abs(rows.along(step.T)))
         # Far out, the items that have reached their limits must not hold the others back.
         longest = LONGEST + np.sqrt(np.einsum("pi,pij,pj->p", theta, gram, theta))[active] / 10
         step *= (damping[active] / np.maximum(reach / longest, 1))[:, None]

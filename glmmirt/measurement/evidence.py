@@ -100,10 +100,23 @@ class Rows:
     person: Array
     adder: Matrix  # persons x rows
 
+    @cached_property
+    def _loadings(self) -> Matrix:
+        """Rows x (dimensions x persons). An item often loads on few of the traits."""
+        dims, persons = len(self.items.slopes), self.adder.shape[0]
+        column = self.person[:, None] + persons * np.arange(dims)
+        entries = self.items.slopes.T.flatten(), column.ravel(), dims * np.arange(self.y.size + 1)
+        matrix = sparse.csr_array(entries, (self.y.size, dims * persons))
+        matrix.eliminate_zeros()
+        return matrix
+
+    def along(self, theta: Array) -> Array:
+        """Each row's slopes times its person's vector (dimensions x persons)."""
+        return self._loadings @ theta.ravel()
+
     def channels(self, theta: Array) -> list[Array]:
-        """The family's channels, at each person's own ability (dimensions x persons)."""
-        eta = np.einsum("dr,rd->r", self.items.slopes, theta.T.take(self.person, axis=0))
-        return [eta + self.items.offset, *self.items.extras]
+        """The family's channels, at each person's own ability."""
+        return [self.along(theta) + self.items.offset, *self.items.extras]
 
     def loglik(self, theta: Array) -> Array:
         """Each person's, without the log y! of counts."""

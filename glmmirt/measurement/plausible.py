@@ -81,7 +81,8 @@ def _draws(
 
 
 def _times(matrices: Array, vectors: Array) -> Array:
-    return np.einsum("pij,pj->pi", matrices, vectors)
+    """Each person's product. It is quickest with the persons last in memory."""
+    return np.einsum("pij,pj->pi", np.asfortranarray(matrices), np.asfortranarray(vectors))
 
 
 class _Chain:
@@ -95,7 +96,7 @@ class _Chain:
             _require_sampler(priors, copies)
         who, self.first = np.repeat(np.arange(copies.size), copies), copies.cumsum() - copies
         own = sitting.population[who]
-        self.mean, self.root = priors.mean[own], priors.root[own]
+        self.mean, self.root = priors.mean[own], np.asfortranarray(priors.root[own])
         evidence = Evidence.of(sitting.items, sitting.answers).take(who)
         blocks = shares(who.size, 100_000 * copies.size // max(sitting.answers.y.size, 1))
         self.blocks = [(evidence.take(rows).rows, rows) for rows in blocks]
@@ -107,11 +108,13 @@ class _Chain:
         slope, information = map(np.concatenate, zip(*parts, strict=True))
         across = self.root.swapaxes(1, 2)
         self.pull = _times(across, slope + _times(information, mode - self.mean))
-        self.information = across @ information @ self.root
-        self.variance = np.linalg.inv(self.information + np.eye(dims))
+        information = across @ information @ self.root
+        variance = np.linalg.inv(information + np.eye(dims))
         bin_width = 0 if self.bins is None else self.bins[0][1] - self.bins[0][0]
-        self.scale = np.linalg.cholesky(self.variance + bin_width**2 * np.eye(dims))
-        self.unscale = np.linalg.inv(self.scale)
+        scale = np.linalg.cholesky(variance + bin_width**2 * np.eye(dims))
+        self.information, self.variance, self.scale, self.unscale = map(
+            np.asfortranarray, (information, variance, scale, np.linalg.inv(scale))
+        )
         self.shift, self.z = np.zeros(mode.shape), _times(self.variance, self.pull)
         self.interpolant = None
         if dims == 1 and evidence.y.size:
@@ -181,7 +184,8 @@ class _Chain:
         loglik = self._loglik(z)
         gain = loglik + excess(z) - self.loglik - excess(self.z)
         accept = gain > -rng.standard_exponential(persons)
-        self.z[accept], self.loglik[accept] = z[accept], loglik[accept]
+        self.z = np.where(accept[:, None], z, self.z)
+        self.loglik = np.where(accept, loglik, self.loglik)
         if self.link is not None:
             total = self.z + self.shift
             noisy = self.told.T @ (total.ravel() + rng.standard_normal(total.size))
