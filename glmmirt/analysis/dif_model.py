@@ -28,6 +28,7 @@ from glmmirt.formula.sample import Sample, group_name
 from glmmirt.formula.syntax import Node, parse_expression
 from glmmirt.formula.terms import Terms
 from glmmirt.formula.variables import Vocabulary
+from glmmirt.likelihood.pooling import as_codes
 from glmmirt.results.item_table import FittedItems
 from glmmirt.results.solution import Solution
 from glmmirt.results.solving import own_rows
@@ -131,9 +132,8 @@ def _pooled(compiled: Compiled, group: str) -> Compiled:
     column = sample.table[group]
     codes = column.codes[slice(None) if sample.rows is None else sample.rows]
     # The code of a missing group, -1, takes the last of one more mark.
-    if (
-        alike := alike_persons(compiled, compiled.observed.y, (codes, len(column.values) + 1))
-    ) is None:
+    groups = codes, len(column.values) + 1
+    if (alike := alike_persons(compiled, as_codes(compiled.observed.y), groups)) is None:
         return compiled
     changes, frame = own_rows(compiled, alike[0])
     request = replace(compiled.request, person_weights=COPIES, **changes)

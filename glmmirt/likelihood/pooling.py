@@ -16,7 +16,6 @@ import numpy as np
 
 from glmmirt.arrays import BLOCK, Array, combine, representatives, row_blocks
 from glmmirt.likelihood.problem import Level, Problem
-from glmmirt.threads import in_parallel
 
 Codes = tuple[Array, int]
 Marks = Callable[[slice], Array]  # of these rows
@@ -62,22 +61,11 @@ def score_marks(problem: Problem, y: Array) -> Array | None:
 
 
 def alike(level: Level, marks: Marks) -> Codes:
-    """The units numbered by their fingerprints."""
-    return distinct(fingerprints(level, marks))
-
-
-def fingerprints(level: Level, marks: Marks) -> Array:
-    """The sum of the marks of each unit's rows."""
-
-    def summed(blocks: list[slice]) -> Array:
-        sums = np.zeros(level.count, np.uint64)
-        for rows in blocks:
-            np.add.at(sums, level.unit[rows], marks(rows))
-        return sums
-
-    blocks = row_blocks(level.unit.size, 1, BLOCK)
-    halves = [blocks[::2], blocks[1::2]] if len(blocks) > 2 else [blocks]
-    return reduce(np.add, in_parallel(summed, halves))
+    """The units numbered by their fingerprints: the sums of their rows' marks."""
+    sums = np.zeros(level.count, np.uint64)
+    for rows in row_blocks(level.unit.size, 1, BLOCK):
+        np.add.at(sums, level.unit[rows], marks(rows))
+    return distinct(sums)
 
 
 def pooled(problem: Problem) -> Problem:

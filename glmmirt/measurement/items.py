@@ -14,7 +14,7 @@ from glmmirt.arrays import Array, Matrix, renumber, tabulated
 from glmmirt.data.responses import Coding
 from glmmirt.families import ABSENT, Family
 from glmmirt.families.family import ORDINAL
-from glmmirt.likelihood.pooling import Codes, as_codes, fingerprints, row_marks
+from glmmirt.likelihood.pooling import Codes, alike, as_codes, row_marks
 from glmmirt.likelihood.problem import Level
 
 
@@ -110,8 +110,7 @@ class Answers:
         """The persons, numbered alike where their answers are."""
         persons = Level(self.person, self.n_items.size, 1)
         marks = row_marks((self.item, int(self.item.max(initial=0)) + 1), as_codes(self.y))
-        codes, found = pd.factorize(fingerprints(persons, marks))
-        return codes, found.size
+        return alike(persons, marks)
 
     def of(self, persons: Array) -> Answers:
         """Those of these persons, who are all different, numbered in this order."""

@@ -15,12 +15,15 @@ from glmmirt.arguments import whole
 from glmmirt.arrays import Array
 from glmmirt.distributed.cluster import mapped
 from glmmirt.errors import GlmmirtError, GlmmirtWarning
-from glmmirt.formula.alike import COPIES, alike_persons
+from glmmirt.formula.alike import COPIES
 from glmmirt.formula.compiler import Compiled, compile_model
+from glmmirt.formula.design import Design
 from glmmirt.formula.request import Request
+from glmmirt.formula.sample import Group
 from glmmirt.formula.syntax import parse
 from glmmirt.progress import Progress
 from glmmirt.results.comparability import matched_rows
+from glmmirt.results.crowds import crowds_of, pooled_responses
 from glmmirt.results.estimands import estimands
 from glmmirt.results.rows import Rows
 from glmmirt.results.simulation import as_answers, responses
@@ -29,7 +32,7 @@ from glmmirt.results.solving import own_rows, solve
 from glmmirt.seeds import generator
 
 Result = TypeVar("Result")
-Drawn = tuple[Array | slice, Any, Array | None]  # rows, their responses, and any frequency weights
+Drawn = tuple[Array | slice, dict[str, Any]]  # rows of the frame, and their new columns
 
 
 def replicates(
@@ -50,22 +53,23 @@ def replicates(
     count = whole(count, "nsim")
     rng, found, fault = generator(seed), {}, ""
     source, requests, frame = _prepared(solutions)
-    trials = source.solution.compiled.observed.trials
+    trials, ids = source.solution.compiled.observed.trials, _id_columns(source.design)
+    if crowds := crowds_of(source) if pool and ids else []:
+        requests = [replace(own, person_weights=COPIES) for own in requests]
 
     def draw() -> Drawn:
+        if crowds:
+            rows, y, person, copies = pooled_responses(crowds, rng)
+            persons = {COPIES: copies, **dict.fromkeys(ids, person)}
+            return rows, {".drawn": as_answers(source, y, rows), **persons}
         y = responses(source, rng)
-        rows, copies = (pool and alike_persons(source.solution.compiled, y)) or (slice(None), None)
-        return rows, as_answers(source, y, rows), copies
+        rest = {} if trials is None else {".rest": trials - y}
+        return slice(None), {".drawn": as_answers(source, y), **rest}
 
     def refitted(drawn: Drawn) -> Result | GlmmirtError:
-        rows, answers, copies = drawn
-        data, weights = frame.iloc[rows].assign(**{".drawn": answers}), None
-        if trials is not None:
-            data[".rest"] = trials - data[".drawn"]
-        if copies is not None:
-            data[weights := COPIES] = copies
+        data = frame.iloc[drawn[0]].assign(**drawn[1])
         try:
-            refits = [solve(replace(own, person_weights=weights), data) for own in requests]
+            refits = [solve(own, data) for own in requests]
         except GlmmirtError as error:
             return error
         if not all(refit.estimate.converged for refit in refits):
@@ -141,21 +145,32 @@ def _require_a_model_of_the_data(compiled: Compiled) -> None:
         raise GlmmirtError("The parametric bootstrap needs person_weights that are whole numbers.")
 
 
-def _one_copy_each(compiled: Compiled, frame: pd.DataFrame) -> pd.DataFrame:
-    """Each person as often as the weight says, since each copy answers independently."""
-    design = compiled.design
-    assert compiled.copies is not None
-    assert design.roles.person is not None
+def _id_columns(design: Design) -> dict[str, Group]:
+    """Columns to renumber for new persons, and the grouping that each tells apart. There are none
+    if a grouping of persons, or within them, has no column that does only that."""
     nodes = [node for term in design.terms if term.side == "cluster" for node in term.group]
     shared = {column for node in nodes + design.nodes() for column in node.columns}
-    own = [c for node in design.roles.person for c in node.columns if c not in shared]
-    if not own:
+    terms = (term for side in ("person", "inside") for term in design.terms if term.side == side)
+    found: dict[str, Group] = {}
+    for group in [design.roles.person or (), *(term.group for term in terms)]:
+        own = [column for node in group for column in node.columns if column not in shared]
+        if not own:
+            return {}
+        if found.keys().isdisjoint(own):
+            found[own[0]] = group
+    return found
+
+
+def _one_copy_each(compiled: Compiled, frame: pd.DataFrame) -> pd.DataFrame:
+    """Each person as often as the weight says, since each copy answers independently."""
+    assert compiled.copies is not None
+    if not (columns := _id_columns(compiled.design)):
         raise GlmmirtError("To bootstrap with person_weights, give the persons a column of ids.")
-    copies = compiled.copies.astype(np.intp)
+    copies, units = compiled.copies.astype(np.intp), compiled.design.sample.units
     rows = np.repeat(np.arange(copies.size), copies)
     copy = np.arange(rows.size) - (np.cumsum(copies) - copies)[rows]
-    ids = design.sample.units(design.roles.person).index[rows] * copies.max() + copy
-    return frame.iloc[rows].reset_index(drop=True).assign(**{own[0]: ids})
+    ids = {name: units(group).index[rows] * copies.max() + copy for name, group in columns.items()}
+    return frame.iloc[rows].reset_index(drop=True).assign(**ids)
 
 
 def _for_draws(request: Request, source: Compiled) -> Request:

@@ -70,7 +70,7 @@ def _spread(rows: Rows) -> tuple[Array, Array]:
             unknown = rows.given[term].units(term, rows.sample, every) < 0
         if not unknown.any():
             continue
-        loadings = _loadings(rows, term) * unknown[:, None]
+        loadings = term_loadings(rows, term) * unknown[:, None]
         if rows.solution.shape_of(term).density is None:
             variance += (loadings**2).sum(1)
         else:
@@ -78,7 +78,7 @@ def _spread(rows: Rows) -> tuple[Array, Array]:
     return np.sqrt(variance), loading
 
 
-def _loadings(rows: Rows, term: RandomTerm) -> Array:
+def term_loadings(rows: Rows, term: RandomTerm) -> Array:
     """Rows x effects: what each of a term's standardised effects adds to eta."""
     if not term.additive:
         raise GlmmirtError(

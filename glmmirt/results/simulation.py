@@ -49,8 +49,8 @@ def _effects(rows: Rows, term: RandomTerm, rng: np.random.Generator) -> Array:
 
 
 def as_answers(rows: Rows, y: Array, which: Array | slice = slice(None)) -> Any:
-    """Categories as the labels, or numbers, that the data use for them."""
-    compiled, y = rows.solution.compiled, y[which]
+    """The categories of these rows as the labels, or numbers, that the data use for them."""
+    compiled = rows.solution.compiled
     response = compiled.design.response
     if not response.codings or compiled.observed.trials is not None:
         return y

@@ -8,6 +8,7 @@ import glmmirt as gi
 from glmmirt import arrays
 from glmmirt.estimators import paths
 from glmmirt.formula import alike
+from glmmirt.likelihood.pooling import as_codes
 from glmmirt.measurement import sitting
 
 pytestmark = pytest.mark.filterwarnings("ignore::glmmirt.GlmmirtWarning")
@@ -61,17 +62,13 @@ def test_scores_checks_and_modes(data, name, monkeypatch):
 
 
 @pytest.mark.parametrize("name", [name for name in OPTIONS if name != "sampling weights"])
-def test_dif_and_the_bootstrap(data, name, monkeypatch):
+def test_dif(data, name, monkeypatch):
     fit = fitted(data, name)
-
-    def results():
-        return gi.dif(fit, "sex"), fit.bootstrap(nsim=2, seed=1)
-
-    apart = results()
+    apart = gi.dif(fit, "sex")
     monkeypatch.setattr(alike, "FEW_ROWS", 0)
     compiled = fit._solution.compiled
-    assert alike.alike_persons(compiled, compiled.observed.y)[0].size < len(data) / 5
-    same(results(), apart, rtol=2e-3, atol=2e-4)
+    assert alike.alike_persons(compiled, as_codes(compiled.observed.y))[0].size < len(data) / 5
+    same([gi.dif(fit, "sex")], [apart], rtol=2e-3, atol=2e-4)
 
 
 def test_a_count_that_is_whole_but_for_rounding_is_that_count():
