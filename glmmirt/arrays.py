@@ -12,6 +12,7 @@ from scipy import linalg, sparse
 from glmmirt.threads import in_parallel
 
 Array: TypeAlias = NDArray[Any]
+Codes: TypeAlias = tuple[Array, int]  # a number from 0 for each row, and how many there may be
 Matrix: TypeAlias = Any  # dense or scipy.sparse, used through the operators that both have
 
 # Above this share of non-zeros BLAS on the dense matrix beats a sparse-sparse product.
@@ -21,42 +22,36 @@ BLOCK = 131_072  # numbers at a time, so that temporaries stay in the cache
 SMALL = 50_000  # entries, below which a dense matrix costs less than making a sparse one
 
 
-def renumber(key: Array, size: int) -> tuple[Array, int]:
-    """Number the distinct values of `key`, which lie in [0, size), in increasing order."""
+def renumber(key: Array, size: int) -> tuple[Array, Array]:
+    """Each key's place among the distinct ones, and those, rising. Keys lie in [0, size)."""
     if size > 4 * key.size + 1000:
         values, index = np.unique(key, return_inverse=True)
-        return index, values.size
+        return index, values
     seen = np.zeros(size, bool)
-    seen[key[:: 1 + key.size // (8 * size + 1000) | 1]] = True  # usually enough to see them all
-    if not seen.all():
-        seen[key] = True
-    count = int(seen.sum())
-    return (key if count == size else (np.cumsum(seen) - 1)[key]), count
+    seen[key] = True
+    return key if seen.all() else (seen.cumsum() - 1).astype(key.dtype)[key], np.flatnonzero(seen)
 
 
-def combine(codes: Sequence[tuple[Array, int]], rows: int) -> tuple[Array, int]:
-    """Number the observed combinations of several (codes, number of values) pairs."""
+def combine(codes: Sequence[Codes], rows: int) -> Codes:
+    """Number the observed combinations of several codes."""
     index, count = np.zeros(rows, np.intp), 1
     for code, size in codes:
         if count < max(rows, 2):  # else each row is alone already
-            index, count = renumber(code if count == 1 else index * size + code, count * size)
+            index, found = renumber(code if count == 1 else index * size + code, count * size)
+            count = found.size
     return index, count
 
 
-def run_starts(values: Array) -> Array | None:
-    """Where each run of equal values begins; None unless runs are long, as a person's rows make."""
-    for part in (values[:2000], values):  # a "no" is nearly always seen at once
-        changes = part[1:] != part[:-1]
-        if values.size < 2000 or np.count_nonzero(changes) > part.size // 4:
-            return None
-    return np.r_[0, np.flatnonzero(changes) + 1]
+def distinct_rows(rows: Array) -> tuple[Array, Array]:
+    """Each row's place among the distinct ones, in rising order, and the first row with each.
+    The entries are small whole numbers from -1."""
+    columns = (column.astype(np.intp) + 1 for column in rows.T)
+    index, count = combine([(column, int(column.max()) + 1) for column in columns], len(rows))
+    return index, representatives(index, count)
 
 
 def representatives(index: Array, count: int) -> Array:
     """The first position at which each of `count` values occurs in `index`."""
-    if (starts := run_starts(index)) is not None:
-        first = representatives(index[starts], count)
-        return np.where(first < 0, -1, starts[first])
     head = index[: 20 * count]  # few values, such as items, have usually all occurred by now
     first = np.full(count, -1, np.intp)
     first[head[::-1]] = np.arange(head.size - 1, -1, -1)

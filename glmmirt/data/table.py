@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmmirt.arrays import Array, renumber, run_starts
+from glmmirt.arrays import Array, renumber
 from glmmirt.data.labels import label
 from glmmirt.errors import GlmmirtError, listing, nearest
 from glmmirt.threads import in_parallel
@@ -33,9 +33,7 @@ class Column:
 
     def take(self, rows: Array) -> Column:
         """These rows, none of them missing, with only the values that they have."""
-        codes = self.codes[rows]
-        used = np.flatnonzero(np.bincount(codes, minlength=len(self.values)))
-        codes = renumber(codes, len(self.values))[0]
+        codes, used = renumber(self.codes[rows], len(self.values))
         return Column(codes, self.values[used], True, self.categorical, self.ordered)
 
     def without(self, missing: Array) -> Column:
@@ -55,13 +53,8 @@ def _factorise(series: pd.Series) -> Column:
         numbers = series.to_numpy(np.intp)
         low, high = int(numbers.min()), int(numbers.max())
         if high - low < numbers.size:  # dense integers are their own hash
-            seen = np.zeros(high - low + 1, bool)
-            seen[codes := numbers - low] = True
-            codes = codes if seen.all() else (np.cumsum(seen) - 1)[codes]
-            return Column(codes, pd.Index(np.flatnonzero(seen) + low), True)
-    if series.dtype == float and (starts := run_starts(series.to_numpy())) is not None:
-        heads = _factorise(series.iloc[starts])
-        return replace(heads, codes=heads.codes.repeat(np.diff(starts, append=len(series))))
+            codes, used = renumber(numbers - low, high - low + 1)
+            return Column(codes, pd.Index(used + low), True)
     codes, values = pd.factorize(series)
     column = Column(codes, _plain(values), codes.min(initial=0) >= 0)
     if column.values.dtype.kind in "iub":

@@ -109,7 +109,7 @@ class Blueprint:
             counts["persons"] = units.count if copies is None else float(copies[units.first].sum())
         if person is not None and item is not None:
             items = sample.units((item,))
-            counts["repeats"] = sample.size - units.split((items.index, items.count)).count
+            counts["repeats"] = sample.size - units.split(items.codes).count
         return Counter(counts)
 
 

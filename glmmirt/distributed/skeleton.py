@@ -19,7 +19,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import minimum_spanning_tree
 
-from glmmirt.arrays import Array, representatives
+from glmmirt.arrays import Array, Codes, representatives
 from glmmirt.distributed.cluster import total
 from glmmirt.distributed.partitions import ORDER, Partitions, unit_hashes
 from glmmirt.distributed.reading import Reading, in_table, stacked
@@ -51,7 +51,7 @@ class Coded:
             return cls(codes[index], len(values), np.asarray(values, float)[:, None])
         return cls(index, len(result), result.to_numpy(float))
 
-    def signs(self) -> tuple[Array, int]:
+    def signs(self) -> Codes:
         """Each row's level or, for numbers, whether they are 0."""
         if self.numbers is None:
             return self.codes, self.count

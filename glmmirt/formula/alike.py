@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from glmmirt.arrays import Array, representatives
+from glmmirt.arrays import Array, Codes, representatives
 from glmmirt.formula.compiler import Compiled
-from glmmirt.likelihood.pooling import Codes, alike, row_marks
+from glmmirt.likelihood.pooling import alike, row_marks
 from glmmirt.likelihood.problem import Level
 
 COPIES = ".copies"  # a name for the column of the weights
@@ -27,7 +27,7 @@ def alike_persons(
     persons, item = sample.units(design.terms[0].group), design.roles.item
     sets = [sample.cells(design.nodes())]
     sets += [] if item is None or item in design.nodes() else [sample.units((item,))]
-    marks = row_marks(*columns, *((own.index, own.count) for own in sets))
+    marks = row_marks(*columns, *(own.codes for own in sets))
     group, count = alike(Level(persons.index, persons.count, 1), marks)
     if count > persons.count / fewest:
         return None

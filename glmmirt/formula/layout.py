@@ -48,7 +48,7 @@ class Layout:
 
         grouped = [t for t in self.outer if any(piece not in shifted for piece in t.pieces)]
         units = [sample.units(term.group) for term in grouped]
-        self.cells = sample.cells(design.nodes(shifted)).split(*((u.index, u.count) for u in units))
+        self.cells = sample.cells(design.nodes(shifted)).split(*(u.codes for u in units))
         self._slope = {BASE: None} | {
             Target("trait", trait): self._form(Target("slope", trait)) for trait in design.traits
         }

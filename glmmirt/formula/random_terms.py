@@ -66,7 +66,7 @@ class RandomTerm:
         if width > 1 and not self.bar.diagonal:
             matrix, units, length = z.matrix(width), sample.units(self.group), np.sqrt(squares)
             cosines = gram(matrix) / length / length[:, None]
-            informed = gram(indicator(units.index, units.count).T @ abs(matrix)[cells.index]) > 0
+            informed = gram(indicator(*units.codes).T @ abs(matrix)[cells.index]) > 0
         scale = np.sqrt(squares / np.maximum(used, 1))
         return {"scale": scale, "cosines": cosines, "informed": informed}
 

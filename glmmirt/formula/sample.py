@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from glmmirt.arrays import Array, combine, determines, inverse, representatives
+from glmmirt.arrays import Array, Codes, combine, determines, inverse, representatives
 from glmmirt.data.labels import collated, label
 from glmmirt.data.table import Column, Table
 from glmmirt.errors import GlmmirtError
@@ -31,6 +31,11 @@ class Partition:
     def __init__(self, index: Array, count: int) -> None:
         self.index, self.count = index, count
 
+    @property
+    def codes(self) -> Codes:
+        """Each row's set, and their number."""
+        return self.index, self.count
+
     @cached_property
     def first(self) -> Array:
         """The first row of each set."""
@@ -44,12 +49,12 @@ class Partition:
         """Whether each set lies inside one of the other's."""
         return self.count >= other.count and self.determines(other.index)
 
-    def split(self, *codes: tuple[Array, int]) -> Partition:
+    def split(self, *codes: Codes) -> Partition:
         """Each set divided further."""
         codes = tuple(own for own in codes if own[0] is not self.index)
         if not codes:
             return self
-        return Partition(*combine([(self.index, self.count), *codes], self.index.size))
+        return Partition(*combine([self.codes, *codes], self.index.size))
 
 
 class Sample:
@@ -188,7 +193,7 @@ class Sample:
             raise node.error("This must be one number for each row.")
         return values.numbers[values.codes, 0]
 
-    def codes(self, nodes: Iterable[Node]) -> list[tuple[Array, int]]:
+    def codes(self, nodes: Iterable[Node]) -> list[Codes]:
         """Each variable's code in each row, and its number of codes."""
         return [(values.codes, values.count) for values in map(self.values, nodes)]
 

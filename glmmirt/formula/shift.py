@@ -48,8 +48,7 @@ def shifted_prior(dimensions: Dimensions, layout: Layout, cluster: Tier | None) 
     nodes = dict.fromkeys(n for piece in pieces for n in piece.nodes if n in dimensions.of_persons)
     codes = sample.codes(nodes)
     codes += [(s.which, len(s.blocks)) for s in tier.slots if s.which is not None]
-    groups = [sample.units(t.group) for t in layout.outer if t.side == "cluster"]
-    codes += [(units.index, units.count) for units in groups]
+    codes += [sample.units(t.group).codes for t in layout.outer if t.side == "cluster"]
     first = tier.units.first
     profiles = Partition(np.zeros(first.size, np.intp), 1).split(*((c[first], n) for c, n in codes))
     rows = first[profiles.first]

@@ -69,10 +69,8 @@ class Pattern:
         key = self.effect[: self.depth, None] * self.outside + self.column
         self.slot, self.slots, self.entries = key, size, None
         if size > 5 * key.size:
-            index, self.slots = renumber(key.ravel(), size)
-            self.slot = index.reshape(key.shape)
-            keys = np.zeros(self.slots, np.intp)
-            keys[index] = key.ravel()
+            index, keys = renumber(key.ravel(), size)
+            self.slot, self.slots = index.reshape(key.shape), keys.size
             row, column = np.divmod(keys, self.outside)
             self.entries = row, narrow(column)
             self.indptr = narrow(np.searchsorted(row, np.arange(self.inside + 1)))

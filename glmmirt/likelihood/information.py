@@ -24,7 +24,6 @@ from glmmirt.likelihood.quadratic import cell_blocks
 from glmmirt.threads import all_cores, in_parallel
 
 DEGREES = (3, 4, 6, 8, 12, 18, 27, 40)
-FEW_DIRECTIONS = 128
 MOST_INFLATION = 1e4  # up to here, single precision leaves four digits of a standard error
 
 
@@ -237,10 +236,7 @@ class Louis:
     def _settled(self, complete: Array, ridge: Matrix, small: type) -> tuple[Array, int, float]:
         """The information, its degree, and the largest factor by which a variance is inflated."""
         information, done = complete, 0
-        # With few directions, a further degree costs less than the second pass that it may spare.
-        for degree in DEGREES[
-            len(complete) <= FEW_DIRECTIONS : None if self.lattice.dims == 1 else 4
-        ]:
+        for degree in DEGREES[: None if self.lattice.dims == 1 else 4]:
             lower, last = self.missing(done + 1, degree, small)
             information, done = information - lower, degree
             information -= last

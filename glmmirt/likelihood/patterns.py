@@ -14,18 +14,19 @@ from itertools import pairwise
 import numpy as np
 
 from glmmirt.arrays import (
-    BLOCK,
     Array,
+    Codes,
     Matrix,
+    by_rows,
     combine,
     narrow,
+    renumber,
     representatives,
-    row_blocks,
     shares,
     tabulated,
 )
 from glmmirt.likelihood.grid import Unsuitable
-from glmmirt.likelihood.pooling import Codes, alike, hashed, random_marks, score_marks
+from glmmirt.likelihood.pooling import alike, hashed, random_marks, score_marks
 from glmmirt.likelihood.problem import Level, Problem
 
 MOST_OUTCOMES = 30_000  # past it rows share too few cells for a common table to pay
@@ -61,7 +62,11 @@ class Patterns:
         self, problem: Problem, profile: Array | None, cluster: Level | None, pool: bool
     ) -> None:
         leaf, top = problem.nested[0], problem.nested[-1]
-        outcome, self.cell, self.response = _outcomes(problem)
+        if problem.channels.shape[1] > MOST_OUTCOMES:
+            raise Unsuitable
+        outcome, self.cell, self.response = outcomes(problem.cell, problem.y)
+        if self.cell.size > MOST_OUTCOMES:
+            raise Unsuitable
         profile = np.zeros(top.count, np.intp) if profile is None else profile
         keys = [(profile, int(profile.max()) + 1)]
         keys = keys if cluster is None else [(cluster.unit, cluster.count), *keys]
@@ -102,29 +107,22 @@ class Patterns:
         return chunks
 
 
-def _outcomes(problem: Problem) -> tuple[Array, Array, Array]:
-    """Each row's outcome, and each outcome's cell and response."""
-    y, cells = problem.y, problem.channels.shape[1]
-    if cells > MOST_OUTCOMES:
-        raise Unsuitable
-    blocks = row_blocks(y.size, 1, BLOCK)
-    if y.max() < 1000 and all(np.array_equal(y[rows], np.rint(y[rows])) for rows in blocks):
-        codes, values = y, np.arange(y.max() + 1.0)
+def outcomes(cell: Array, y: Array) -> tuple[Array, Array, Array]:
+    """Each row's outcome, in a small type, and each outcome's cell and response."""
+    top = y.max(initial=0)
+    if top < 1000 and by_rows(lambda rows: y[rows] == np.rint(y[rows]), y.size).all():
+        codes, values = y, np.arange(top + 1.0)
     else:
         values, codes = np.unique(y, return_inverse=True)
-    if cells * values.size > 1000 * MOST_OUTCOMES:
-        raise Unsuitable
-    outcome = np.empty(y.size, np.min_scalar_type(cells * values.size))
-    seen = np.zeros(cells * values.size, bool)
-    for rows in blocks:
-        outcome[rows] = key = problem.cell[rows] * values.size + codes[rows].astype(np.intp)
-        seen[key] = True
-    if seen.sum() > MOST_OUTCOMES:
-        raise Unsuitable
-    if not seen.all():
-        outcome = (np.cumsum(seen) - 1).astype(outcome.dtype)[outcome]
-    cell, response = np.divmod(np.flatnonzero(seen), values.size)
-    return outcome, cell, values[response]
+    size = (int(cell.max(initial=0)) + 1) * values.size
+
+    def keys(rows: slice) -> Array:
+        key = cell[rows].astype(np.intp) * values.size + codes[rows].astype(np.intp)
+        return key.astype(np.min_scalar_type(-size))
+
+    outcome, found = renumber(by_rows(keys, y.size), size)
+    own, response = np.divmod(found.astype(np.intp), values.size)
+    return outcome, own, values[response].astype(float)
 
 
 def _pooled(

@@ -14,10 +14,9 @@ from operator import imul
 
 import numpy as np
 
-from glmmirt.arrays import BLOCK, Array, combine, representatives, row_blocks
+from glmmirt.arrays import BLOCK, Array, Codes, combine, representatives, row_blocks
 from glmmirt.likelihood.problem import Level, Problem
 
-Codes = tuple[Array, int]
 Marks = Callable[[slice], Array]  # of these rows
 
 

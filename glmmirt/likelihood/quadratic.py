@@ -86,10 +86,8 @@ class Quadratic:
                 at = np.nonzero(value)
                 entries.append((at[0] + c * rows, key[at], value[at]))
         row, key, value = map(np.concatenate, zip(*entries, strict=True))
-        column, count = renumber(key, int(key.max(initial=0)) + 1)
-        keys = np.zeros(count, np.intp)
-        keys[column] = key
-        matrix = sparse.csr_array((value, (row, column)), shape=(len(channels) * rows, count))
+        column, keys = renumber(key, int(key.max(initial=0)) + 1)
+        matrix = sparse.csr_array((value, (row, column)), (len(channels) * rows, keys.size))
         return cls(matrix, keys // size, keys % size, (len(channels), rows), logistic)
 
     def __call__(self, phi: Array) -> Array:

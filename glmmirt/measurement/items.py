@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmmirt.arrays import Array, Matrix, renumber, tabulated
+from glmmirt.arrays import Array, Codes, Matrix, tabulated
 from glmmirt.data.responses import Coding
 from glmmirt.families import ABSENT, Family
 from glmmirt.families.family import ORDINAL
-from glmmirt.likelihood.pooling import Codes, alike, as_codes, row_marks
+from glmmirt.likelihood.patterns import outcomes
+from glmmirt.likelihood.pooling import alike, as_codes, row_marks
 from glmmirt.likelihood.problem import Level
 
 
@@ -97,13 +98,8 @@ class Answers:
     @cached_property
     def tally(self) -> tuple[Array, Array, Matrix]:
         """The item and the response of each outcome, and the counts of persons x outcomes."""
-        width = int(self.y.max(initial=0)) + 1
-        key = self.item.astype(np.intp, copy=False) * width + self.y.astype(np.intp)
-        outcome, count = renumber(key, int(key.max(initial=0)) + 1)
-        keys = np.empty(count, np.intp)
-        keys[outcome] = key
-        counts = tabulated(self.person, outcome, (self.n_items.size, count))
-        return keys // width, (keys % width).astype(float), counts
+        outcome, item, y = outcomes(self.item, self.y)
+        return item, y, tabulated(self.person, outcome, (self.n_items.size, y.size))
 
     @cached_property
     def patterns(self) -> Codes:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from glmmirt.arrays import Array, combine, dense, representatives
+from glmmirt.arrays import Array, dense, distinct_rows
 from glmmirt.errors import GlmmirtError
 from glmmirt.likelihood.grid import Grid, Unsuitable
 from glmmirt.limits import MAX_PATTERN_WORK
@@ -71,20 +71,13 @@ def log_posterior(sitting: Sitting, theta: Array) -> Array:
     return joint(theta) - total
 
 
-def _distinct(rows: Array) -> tuple[Array, Array]:
-    """The number of each row among the distinct ones, in rising order, and each one's first."""
-    codes = [(column + 1, int(column.max()) + 2) for column in rows.T.astype(np.intp)]
-    index, count = combine(codes, len(rows))
-    return index, representatives(index, count)
-
-
 def pattern_counts(sitting: Sitting) -> tuple[pd.MultiIndex, Array, Array, Array]:
     """The distinct patterns, which of them each person has, and observed and expected counts."""
     sitting.require(NAME)
     y, cell = sitting.wide(NAME)
-    pattern, first = _distinct(np.nan_to_num(y, nan=-1))
-    form, first_of_form = _distinct(cell)  # persons of one form took the same cells
-    taken = _distinct(cell >= 0)[0]
+    pattern, first = distinct_rows(np.nan_to_num(y, nan=-1))
+    form, first_of_form = distinct_rows(cell)  # persons of one form took the same cells
+    taken = distinct_rows(cell >= 0)[0]
     pairs = pd.DataFrame({"taken": taken[first], "pattern": np.arange(first.size)})
     forms = pd.DataFrame({"taken": taken[first_of_form], "form": np.arange(first_of_form.size)})
     count, priors = np.bincount(pairs["taken"]) @ np.bincount(forms["taken"]), Priors.of(sitting)

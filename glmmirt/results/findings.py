@@ -228,7 +228,7 @@ def _linkage(solution: Solution) -> Iterator[str]:
     if roles.item is None or roles.person is None:
         return
     persons, items = sample.units(roles.person), sample.units((roles.item,))
-    pairs = persons.split((items.index, items.count)).count
+    pairs = persons.split(items.codes).count
     if repeats := solution.compiled.design.learnt.get("repeats", sample.size - pairs):
         yield f"{repeats:,} rows repeat a person and item. They are kept, as further responses."
     if pairs < persons.count * items.count and (parts := unlinked(solution.compiled)):

@@ -48,31 +48,31 @@ def require_persons(solution: Solution) -> Group:
 
 def persons_of(solution: Solution, data: Any) -> Persons:
     """The fit's persons, or those of new data. One without answers has a row of no weight."""
-    compiled, design, person = (
-        solution.compiled,
-        solution.compiled.design,
-        require_persons(solution),
-    )
-    table = (
-        design.sample.table if data is None else open_table(data, design.model, compiled.request)
-    )
-    needed = [*person, *design.model.variables, *design.nodes(), design.model.response]
-    if (
-        design.sample.rows is None
-        if data is None
-        else complete_rows(table, needed).all() and table.rows
-    ):
-        sample = _sample(solution, table, every := np.ones(table.rows, bool))
-        labels, position = _in_data_order(sample, person)
-        n_items = np.bincount(sample.units(person).index)[inverse(position)]
-        return Persons(labels, _to_score(solution, sample, every), position, n_items)
+    person, design = require_persons(solution), solution.compiled.design
+    if data is None:
+        table, complete = design.sample.table, design.sample.rows is None
+    else:
+        table = open_table(data, design.model, solution.compiled.request)
+        needed = [*person, *design.model.variables, *design.nodes(), design.model.response]
+        complete = bool(complete_rows(table, needed).all() and table.rows)
+    if not complete:
+        return _with_gaps(solution, table, person)
+    sample = _sample(solution, table, every := np.ones(table.rows, bool))
+    labels, position = _in_data_order(sample, person)
+    n_items = np.bincount(sample.units(person).index)[inverse(position)]
+    return Persons(labels, _to_score(solution, sample, every), position, n_items)
 
+
+def _with_gaps(solution: Solution, table: Table, person: Group) -> Persons:
+    """The same for a table with incomplete rows, which takes twice as long."""
+    design = solution.compiled.design
+    own = table is design.sample.table
     named = complete_rows(table, person)
     usable = named & complete_rows(table, design.model.variables + design.nodes())
-    if data is None and usable.sum() > design.sample.size:  # rows that the fit left out
+    if own and usable.sum() > design.sample.size:  # rows that the fit left out
         usable[usable] = _seen(solution, np.flatnonzero(usable))
     answered = usable & complete_rows(table, [design.model.response])
-    if data is None and design.response.weights:
+    if own and design.response.weights:
         answered &= table[design.response.weights].codes >= 0
     if not usable.any():
         raise GlmmirtError("No row has a person and all the model's variables, so none is scored.")

@@ -143,9 +143,7 @@ class Rows:
         if not design.family.extras:
             return []
         units = (sample.units(term.group) for term in self.given if not term.additive)
-        cells = sample.cells(design.extra_nodes(self.given)).split(
-            *((u.index, u.count) for u in units)
-        )
+        cells = sample.cells(design.extra_nodes(self.given)).split(*(u.codes for u in units))
         values = [form(self.phi) for form in design.extras(sample, cells.first, self.given)]
         for channel in design.logistic:
             values[channel - 1] = special.expit(values[channel - 1])

@@ -39,9 +39,7 @@ class FittedSitting:
         in_slopes = [n for d in dimensions.all for n in d.piece.nodes if n in dimensions.others]
         groups = [sample.units(term.group) for term in known]
         groups += [sample.units((design.roles.item,))] if design.roles.item else []
-        self.cells = sample.cells(in_offset + in_slopes).split(
-            *((g.index, g.count) for g in groups)
-        )
+        self.cells = sample.cells(in_offset + in_slopes).split(*(g.codes for g in groups))
         offset, extras, slopes = measurement_channels(dimensions, sample, self.cells.first, given)
         channels: list[list[Product]] = [offset]
         channels += [[(form, None)] for form in [*extras, *slopes]]
@@ -70,10 +68,8 @@ class FittedSitting:
         if observed.weights is not None and not np.isin(observed.weights, (0, 1)).all():
             raise GlmmirtError("This needs single responses, without trials or weights= for rows.")
         rows = slice(None) if observed.weights is None else np.flatnonzero(observed.weights)
-        person, cell = persons.position.take(self.units.index[rows]), self.cells.index[rows]
-        self._used = np.flatnonzero(np.bincount(cell, minlength=self.cells.count))
-        if self._used.size < self.cells.count:
-            cell = renumber(cell, self.cells.count)[0]
+        person = persons.position.take(self.units.index[rows])
+        cell, self._used = renumber(self.cells.index[rows], self.cells.count)
         answers = Answers(person, cell, observed.y[rows], persons.n_items)
 
         channels, item = self._channels(self.phi)[:, self._used], (design.roles.item,)

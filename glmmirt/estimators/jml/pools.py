@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glmmirt.arrays import Array, combine, renumber, representatives
+from glmmirt.arrays import Array, combine, representatives
 from glmmirt.formula.sample import Partition
 from glmmirt.likelihood.pooling import alike, distinct, random_marks
 from glmmirt.likelihood.problem import Level, Problem
@@ -69,7 +69,7 @@ def pool_persons(problem: Problem, persons: Partition, copies: Array | None, by:
         group, count = alike(Level(person, persons.count, 1), lambda rows: marks[kind[rows]])
 
     pool = group[person]
-    row, rows = renumber(pool * kinds + kind, count * kinds)
+    row, rows = combine([(pool, count), (kind, kinds)], y.size)
     first, size = representatives(row, rows), np.bincount(group, copies, count)
     total = np.bincount(row, copies[person] if weights is None else copies[person] * weights)
     pools = Pools(group, size, pool[first], cell[first], y[first], total / size[pool[first]])

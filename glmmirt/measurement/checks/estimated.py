@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from glmmirt.arrays import Array, Matrix, dense
+from glmmirt.arrays import Array, Matrix
 from glmmirt.measurement.sitting import Sitting
 
 
@@ -42,7 +42,8 @@ class Estimated:
     def count(self, sitting: Sitting) -> int:
         """The number of parameters that the distribution of the answers depends on."""
         parts = [sparse.csr_array(part) for part in (self.channels, self.mean, self.covariance)]
-        return _rank(sparse.vstack(parts, format="csr")) + self.density.size
+        whole = sparse.vstack(parts)
+        return int(_ranks(whole, np.zeros(whole.shape[0], np.intp), 1)[0]) + self.density.size
 
     def by_item(self, sitting: Sitting) -> Array:
         """Each item's number of parameters, plus one if the traits' covariance is estimated.
@@ -65,14 +66,6 @@ def charged(parameters: Array | int, used: Array | float, everyone: Array | floa
 
 def _moving(jacobian: Matrix) -> Array:
     return np.asarray(abs(jacobian).sum(0)).ravel() > 0
-
-
-def _rank(jacobian: Matrix) -> int:
-    if sparse.issparse(jacobian):
-        jacobian = jacobian[:, np.unique(jacobian.tocsr().indices)]
-    columns = dense(jacobian)
-    columns = columns[:, columns.any(0)]
-    return int(np.linalg.matrix_rank(columns / abs(columns).max(0))) if columns.size else 0
 
 
 def _ranks(jacobian: Matrix, owner: Array, count: int) -> Array:

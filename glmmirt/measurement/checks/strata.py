@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from glmmirt.arrays import Array, combine, representatives
+from glmmirt.arrays import Array, distinct_rows
 from glmmirt.errors import GlmmirtError
 from glmmirt.measurement.checks.nodes import Nodes
 from glmmirt.measurement.items import Items
@@ -76,8 +76,7 @@ class Stratum:
     def booklet(self) -> Array:
         """A number for each person's set of answered items."""
         seen = self.y >= 0
-        packed = np.packbits(seen[:, ~seen.all(0)], axis=1)
-        return combine([(byte.astype(np.intp), 256) for byte in packed.T], len(seen))[0]
+        return distinct_rows(np.packbits(seen[:, ~seen.all(0)], axis=1))[0]
 
     def booklets(self, rest: bool = False) -> list[Stratum]:
         """The booklets with enough persons, or the only one. With `rest`, all others as one."""
@@ -135,13 +134,6 @@ def gather_booklets(found: list[Stratum], statistic: str) -> list[Stratum]:
             "answered the same items."
         )
     return booklets
-
-
-def distinct_rows(codes: Array) -> tuple[Array, Array]:
-    """A number for each row of small non-negative integers, and the first row with each."""
-    size = int(codes.max()) + 1
-    index, count = combine([(column.astype(np.intp), size) for column in codes.T], len(codes))
-    return index, representatives(index, count)
 
 
 def _versions(cell: Array, persons: Array, statistic: str) -> Iterator[tuple[Array, Array]]:

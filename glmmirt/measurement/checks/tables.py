@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from glmmirt.arrays import Array, row_blocks
+from glmmirt.arrays import Array, distinct_rows, row_blocks
 from glmmirt.errors import GlmmirtError
 from glmmirt.measurement.checks.chi_square import p_value, ratio
 from glmmirt.measurement.checks.estimated import Estimated, charged
-from glmmirt.measurement.checks.strata import Stratum, distinct_rows, gather_booklets, strata
+from glmmirt.measurement.checks.strata import Stratum, gather_booklets, strata
 from glmmirt.measurement.sitting import Sitting
 
 TINY = 1e-300
