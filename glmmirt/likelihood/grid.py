@@ -27,10 +27,24 @@ def normalise(joint: Array, floor: float = FLOOR) -> Array:
     """Turn log-weights into probabilities along the last axis, in place; return the log-sums."""
     top = joint.max(-1, keepdims=True)
     joint -= top
+    return top[..., 0] + _exponentiate(joint, floor)
+
+
+def normalise_window(joint: Array, negligible: float) -> tuple[Array, slice]:
+    """The same for units x nodes, within the run of nodes where any unit comes within `negligible`
+    of its highest log-weight. That run is returned too; the other weights are 0."""
+    top = joint.max(1)
+    joint -= top[:, None]
+    first, last = np.flatnonzero(~(joint.max(0) < -negligible))[[0, -1]]
+    joint[:, :first] = joint[:, last + 1 :] = 0
+    return top + _exponentiate(joint[:, (window := slice(first, last + 1))], FLOOR), window
+
+
+def _exponentiate(joint: Array, floor: float) -> Array:
     np.exp(np.maximum(joint, floor, out=joint), out=joint)
     total = joint.sum(-1, keepdims=True)
     joint *= 1 / total
-    return (top + np.log(total))[..., 0]
+    return np.log(total[..., 0])
 
 
 def tolerance(loglik: float) -> float:

@@ -23,7 +23,7 @@ from glmmirt.likelihood.patterns import Chunk
 from glmmirt.likelihood.quadratic import cell_blocks
 from glmmirt.threads import all_cores, in_parallel
 
-DEGREES = (3, 4, 6, 8, 12, 18, 27, 40)
+DEGREES = (4, 6, 8, 12, 18, 27, 40)
 MOST_INFLATION = 1e4  # up to here, single precision leaves four digits of a standard error
 
 
@@ -100,14 +100,16 @@ class Louis:
             self._by_type[kind] = [(t.astype(kind), j.T.astype(kind)) for t, j in self.channels]
         return self._by_type[kind]
 
-    def _integrals(self, chunk: Chunk, y: Matrix, weights: Array, of_mean: Array) -> Matrix:
+    def _integrals(
+        self, chunk: Chunk, y: Matrix, weights: Array, of_mean: Array, nodes: slice = slice(None)
+    ) -> Matrix:
         """Units x directions: the complete-data score summed over nodes with signed weights.
         `of_mean` is the same sum of the score of the unit's mean. Dense sums have y's type."""
         if sparse.issparse(y):
             at = np.repeat(np.arange(y.shape[0]) * y.shape[1], np.diff(y.indptr)) + y.indices
             total = sparse.csr_array((y.shape[0], self.basis.shape[1]))
             for table, jacobian in self.channels:
-                values = y.data * (weights @ table.T).ravel()[at]
+                values = y.data * (weights @ table[:, nodes].T).ravel()[at]
                 total = total + sparse.csr_array((values, y.indices, y.indptr), y.shape) @ jacobian
         else:
             total, weights = (
@@ -115,7 +117,7 @@ class Louis:
                 weights.astype(y.dtype),
             )
             for table, across in self._typed(y.dtype):
-                values = table @ weights.T
+                values = table[:, nodes] @ weights.T
                 values *= y.T
                 total += across @ values
             total = total.T
@@ -152,14 +154,16 @@ class Louis:
             else:
                 counts = np.asfortranarray(chunk.counts)
                 y, short = counts.astype(float), counts.astype(float if wild else small)
-            q = _polynomials(lattice.posterior(self.sums.table, chunk, y).weights, z, powers)
+            posterior = lattice.posterior(self.sums.table, chunk, y)
+            nodes = posterior.window
+            q = _polynomials(posterior.weights[:, nodes], z[:, nodes], powers)
             root = q[0] * np.sqrt(lattice.patterns.weight[chunk.units, None])
             parts = np.zeros((2, size, size))
             for power, polynomial in zip(powers, q, strict=True):
                 if sum(power) >= lowest:
                     own, kind = (short, small) if sum(power) > 1 else (y, float)
                     weights = polynomial * root
-                    found = self._integrals(chunk, own, weights, z @ weights.T)
+                    found = self._integrals(chunk, own, weights, z[:, nodes] @ weights.T, nodes)
                     parts[int(sum(power) == highest)] += gram(found.astype(kind, copy=False))
             return parts
 
@@ -236,7 +240,7 @@ class Louis:
     def _settled(self, complete: Array, ridge: Matrix, small: type) -> tuple[Array, int, float]:
         """The information, its degree, and the largest factor by which a variance is inflated."""
         information, done = complete, 0
-        for degree in DEGREES[: None if self.lattice.dims == 1 else 4]:
+        for degree in DEGREES[: None if self.lattice.dims == 1 else 3]:
             lower, last = self.missing(done + 1, degree, small)
             information, done = information - lower, degree
             information -= last

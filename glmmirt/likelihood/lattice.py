@@ -12,7 +12,7 @@ Clusters (schools) are summed out last, by a convolution.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import sparse
@@ -20,12 +20,14 @@ from scipy import sparse
 from glmmirt.arrays import Array, Matrix, indicator, row_blocks, sum_by
 from glmmirt.families import Point
 from glmmirt.likelihood.factor import covariance_matrix, positions
-from glmmirt.likelihood.grid import FLOOR, Grid, normalise
+from glmmirt.likelihood.grid import FLOOR, Grid, normalise, normalise_window
 from glmmirt.likelihood.patterns import Chunk, Patterns
 from glmmirt.likelihood.planning import Grids, Needs, Planner
 from glmmirt.likelihood.problem import Integrator, Prior, Problem
 from glmmirt.likelihood.quadratic import Quadratic
 from glmmirt.threads import in_parallel
+
+NEGLIGIBLE = 25.0  # how far below a unit's highest log-weight a node adds nothing
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Posterior:
     weights: Array
     residual: Array  # E[z - m - R v]: dims x units, where there is an m
     in_link: Array  # E[(z - m - R v) v'], summed over units, where there is an R
+    window: slice = field(default_factory=lambda: slice(None))  # the nodes that have weight
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,8 @@ class Lattice(Integrator):
         self.loadings = np.roll(np.arange(first, first + self.dims), self.own).tolist()
         self._planner = Planner(problem, self.prior, p)
         self._last: Sums | None = None
+        # An asymptote on its bound, or a density, has derivatives wherever the weights are least.
+        self._negligible = np.inf if problem.family.asymptotes or self.prior.density else NEGLIGIBLE
 
     def chunked(self, long: bool) -> list[Chunk]:
         """Chunks whose responses stay in the cache or, if `long`, only take moderate memory."""
@@ -173,8 +178,9 @@ class Lattice(Integrator):
         if chunk.members is not None:
             return self._convolve(table, chunk, joint, constant)
         joint += table.log_weight
-        loglik = weight * (normalise(joint) + constant)
-        return Posterior(loglik, joint, z[: len(mean)] @ joint.T - mean, np.zeros(0))
+        log_sum, window = normalise_window(joint, self._negligible)
+        residual = z[: len(mean), window] @ joint[:, window].T - mean
+        return Posterior(weight * (log_sum + constant), joint, residual, np.zeros(0), window)
 
     def _convolve(self, table: Table, chunk: Chunk, joint: Array, constant: Array) -> Posterior:
         """Integrate the clusters. With t = R v, the normal density of z - m - t factors into a
@@ -215,9 +221,10 @@ class Lattice(Integrator):
 
         def one(chunk: Chunk) -> tuple[Array, Array, Array, Array, Array]:
             found = self.posterior(table, chunk, y := chunk.y)
-            mass = found.weights
+            mass, counts = found.weights[:, found.window], np.zeros(table.log_prob.shape)
             mass *= self.patterns.weight[chunk.units, None]
-            return found.residual, found.loglik.sum(), y.T @ mass, mass.sum(0), found.in_link
+            counts[:, found.window] = y.T @ mass
+            return found.residual, found.loglik.sum(), counts, found.weights.sum(0), found.in_link
 
         def down(rows: slice) -> Array:
             assert leaves is not None

@@ -19,6 +19,7 @@ from glmmirt.arrays import (
     Matrix,
     by_rows,
     combine,
+    inverse,
     narrow,
     renumber,
     representatives,
@@ -39,6 +40,13 @@ class Pooled:
     y: Matrix  # dense counts are kept in the smallest type that holds them
     group: Array  # the row of each unit
     weight: Array  # the units in each row
+
+    def by_mean(self, response: Array) -> Pooled:
+        """In the order of their mean responses, so that a chunk's posteriors share few nodes."""
+        both = np.c_[response, np.ones(response.size)]
+        total, count = by_rows(lambda rows: (self.y[rows] @ both).T, self.weight.size, 16)
+        order = np.argsort(total / np.maximum(count, 1e-300), kind="stable")
+        return Pooled(self.y[order], inverse(order)[self.group], self.weight[order])
 
 
 @dataclass(frozen=True)
@@ -70,6 +78,7 @@ class Patterns:
         profile = np.zeros(top.count, np.intp) if profile is None else profile
         keys = [(profile, int(profile.max()) + 1)]
         keys = keys if cluster is None else [(cluster.unit, cluster.count), *keys]
+        ordered = pool and cluster is None and leaf is top
         pool = pool and (leaf is not top or keys[-1][1] < 0.9 * top.count)
         marks = self._marks(problem) if pool else None
         self.leaves, self.parent = None, np.arange(top.count)
@@ -82,6 +91,8 @@ class Patterns:
             values = leaf.copies if top.copies is None else None
             marks = random_marks(self.leaves.weight.size) if pool else None
         self.units = _pooled(rows, columns, values, marks, keys)
+        if ordered:
+            self.units = self.units.by_mean(self.response)
         self.weight = self.units.weight
         member = representatives(self.units.group, self.weight.size)
         self.profile = profile[member]

@@ -12,6 +12,8 @@ from glmmirt.estimators.paths import Data, Path, accurate_paths, objective_for
 from glmmirt.estimators.starts import starting_values
 from glmmirt.formula.compiler import compile_model
 from glmmirt.formula.request import Request
+from glmmirt.likelihood import lattice
+from glmmirt.likelihood.patterns import Patterns
 
 TWO_PL = "y ~ 0 + item + item:theta; theta ~ "
 LAPLACE = {
@@ -181,3 +183,27 @@ def test_sparse_crossing_gives_the_dense_determinant():
         u += np.linalg.solve(h, z.T @ (y - p) - u)
     dense = np.log(np.where(y, p, 1 - p)).sum() - u @ u / 2 - np.linalg.slogdet(h)[1] / 2
     assert_allclose(objective(x)[0], dense, atol=1e-8)
+
+
+@pytest.mark.parametrize(("model", "kept"), [("2PL", 1), ("2PL", 0.1), ("GRM", 1)])
+def test_nodes_without_weight_are_skipped_at_no_loss(model, kept, monkeypatch):
+    rng, (person, item) = np.random.default_rng(0), np.divmod(np.arange(80_000), 200)
+    latent = 1.5 * rng.normal(size=400)[person] + rng.logistic(size=item.size)
+    y = np.digitize(latent, [-1, 1] if model == "GRM" else [0])
+    data = pd.DataFrame({"id": person, "item": item, "y": y}).sample(frac=kept, random_state=0)
+    chunks = Patterns.chunks
+    monkeypatch.setattr(Patterns, "chunks", lambda self, _: chunks(self, 50))
+
+    def results():
+        objective, x, _ = objective_at(data, "y ~ 0 + item + (1|id)", {"model": model})
+        own, at = objective.integrator, Position(x, *objective(x))
+        shares = [(p.weights > 0).mean() for p in own.posteriors(own.table(objective.phi(x)[0]))]
+        information = objective.information(at, np.ones(x.size, bool), objective.metric(at))
+        return np.mean(shares), at.value, at.gradient, information
+
+    share, *found = results()
+    monkeypatch.setattr(lattice, "NEGLIGIBLE", np.inf)
+    whole, *expected = results()
+    assert share < 0.8 * whole
+    for own, other, tolerance in zip(found, expected, (1e-8, 1e-8, 1e-4), strict=True):
+        assert_allclose(own, other, rtol=0, atol=tolerance)
