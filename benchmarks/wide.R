@@ -52,6 +52,7 @@ peers <- list(
     reliability = empirical_rxx(scores()),
     item_fit = itemfit(m, c("infit", if (traits == 1) "X2", if (!anyNA(Y)) "S_X2"), QMC = QMC),
     person_fit = personfit(m, QMC = QMC), model_fit = M2(m, QMC = QMC), dif = dif_screen(),
+    "dif, given anchors" = dif_screen(),
     "bootstrap of 2" = for (draw in 1:2) mirt_fit(), save = saveRDS(m, "mirt.rds"))),
   "base R" = list(tasks = alist(read = read.csv("data.csv"))))
 

@@ -52,6 +52,7 @@ def tasks(case: Case, data: pd.DataFrame, folder: Path) -> dict[str, Callable[[]
     data.to_csv(csv, index=False)
     model = ["--model", case.model] if case.model else []
     trait: dict[str, Any] = {"trait": "theta[dimA]"} if case.traits > 1 else {}
+    anchors = [f"q{k}" for k in range(5 * min(case.traits, 2))]
 
     return {
         "fit": lambda: fits.append(gi.irt(case.formula, data, case.model)),
@@ -70,6 +71,7 @@ def tasks(case: Case, data: pd.DataFrame, folder: Path) -> dict[str, Callable[[]
         "person_fit": lambda: fits[0].person_fit(),
         "model_fit": lambda: fits[0].model_fit(),
         "dif": lambda: gi.dif(fits[0], "sex"),
+        "dif, given anchors": lambda: gi.dif(fits[0], "sex", anchors=anchors),
         "bootstrap of 2": lambda: fits[0].confint(method="boot", nsim=2, seed=1),
         "save": lambda: fits[0].save(saved),
         "load": lambda: gi.load(saved),

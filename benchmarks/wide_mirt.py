@@ -54,6 +54,7 @@ def tasks(
         "person_fit": lambda: mirt.personfit(fit, y, statistics=[*squares, "lz"]),
         "model_fit": lambda: mirt.compute_fit_indices(fit, y),
         "dif": lambda: mirt.dif(y, sex, model),
+        "dif, given anchors": lambda: mirt.dif(y, sex, model, anchors=range(5)),
         "bootstrap of 2": lambda: mirt.parametric_bootstrap(fit, 2, len(y), seed=1),
         "plot": plot,
     }

@@ -25,6 +25,7 @@ from glmmirt.results.solution import Solution
 from glmmirt.threads import all_cores
 
 SETTLED = 1e-7  # a decrement, and so about the error of a likelihood-ratio statistic
+SLIGHT = 1e-3  # a correction of this share of S leaves a far smaller error
 
 
 class Maximum:
@@ -56,23 +57,63 @@ class Maximum:
         scores = self.objective.unit_scores(self.at.x)
         return scores - scores.mean(0)
 
-    def regression(self, tested: Array) -> Array:
-        """I_nn^-1 I_nt for the open parameters n but those `tested`, with 0 in the other rows."""
+    @property
+    def curvature(self) -> Array:
+        """The information's diagonal, as a scale."""
+        return np.abs(np.diag(self.information))
+
+    def profile(self, tested: Array) -> tuple[Array, Array]:
+        """How all parameters move with each tested one t, as columns, and the information S that
+        is left along those. The other open parameters n move by -I_nn^-1 I_nt."""
         if (self.open & tested).any():
-            return self._inverse(tested) @ self.information[:, tested]
-        return self._of_shut[:, np.cumsum(~self.open)[tested] - 1]
+            moves = -self.inverse(tested) @ self.information[:, tested]
+        else:
+            moves = -self._of_shut[:, np.cumsum(~self.open)[tested] - 1]
+        moves[tested] = np.eye(tested.sum())
+        return moves, moves.T @ self.information[:, tested]
 
     @cached_property
     def _of_shut(self) -> Array:
-        """That of all the shut parameters, in one product."""
+        """I_nn^-1 I_nt for all the shut parameters, in one product."""
         with all_cores(self.open.size**3):
-            return self._inverse(~self.open) @ self.information[:, ~self.open]
+            return self.inverse(~self.open) @ self.information[:, ~self.open]
 
-    def _inverse(self, tested: Array) -> Array:
+    def inverse(self, tested: Array) -> Array:
+        """I_nn^-1, with 0 in the other rows and columns."""
         others = self.open & ~self.bound & ~tested
         if (key := others.tobytes()) not in self._inverses:
             self._inverses = {key: invert(Metric(self.information), self.metric, others)[0]}
         return self._inverses[key]
+
+
+class Null(Maximum):
+    """A maximum with one item's DIF shut, beside a `guide` at which it is open.
+
+    S is stationary in the moves, so the guide's nearly serve, and a few gradients correct them.
+    That spares a whole information matrix for each item.
+    """
+
+    def __init__(self, own: Maximum, guide: Maximum) -> None:
+        super().__init__(own.objective, own.at, own.open, own.bound)
+        self.guide = guide
+
+    @property
+    def curvature(self) -> Array:
+        return self.guide.curvature
+
+    def profile(self, tested: Array) -> tuple[Array, Array]:
+        if not np.array_equal(self.bound, self.guide.bound):
+            return super().profile(tested)
+        moves, left = self.guide.profile(tested)
+        for _ in range(3):
+            scale = np.sqrt(np.abs(np.diag(left)) + 1)
+            fall = self.objective.information_times(self.at, moves / scale) * scale
+            correction = self.guide.inverse(tested) @ fall
+            moves = moves - correction
+            left = (moves.T @ fall + fall.T @ moves) / 2
+            if np.abs(np.linalg.pinv(left) @ fall.T @ correction).max() < SLIGHT:
+                return moves, left
+        return super().profile(tested)
 
 
 class Fits:
@@ -113,8 +154,20 @@ class Fits:
         """The maximum over the `open` parameters."""
         if np.array_equal(open, near.open):
             return near
-        x, objective = near.at.x * open, near.objective
-        metric = Metric(self.baseline.information + 1e-3 * self.baseline.metric)
+        return self._climb(open, near.objective, near.at.x * open, self.baseline.information)
+
+    def without(self, tested: Array, near: Maximum) -> Maximum:
+        """The maximum with these parameters shut too, from where the quadratic predicts it."""
+        if not (near.open & tested).any():
+            return near
+        open, objective, x = near.open & ~tested, near.objective, near.at.x
+        search = self._search(objective, open)
+        guess = np.clip(x - near.profile(tested)[0] @ x[tested], search.lower, search.upper)
+        start = guess if np.isfinite(objective.value(guess)) else x * open
+        return Null(self._climb(open, objective, start, near.information), near)
+
+    def _climb(self, open: Array, objective: Objective, x: Array, information: Array) -> Maximum:
+        metric = Metric(information + 1e-3 * self.baseline.metric)
         for attempt in range(6):
             if attempt:  # slopes have moved, and may need finer nodes
                 objective = self._planned(x)

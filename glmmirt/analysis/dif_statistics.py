@@ -44,27 +44,24 @@ class Statistics:
         self.least = ALIASED * sizes.min() / sizes.sum()
         self.testable = np.zeros(self.model.item.size, bool)
         for j in range(len(self.model.items)):
-            self.testable |= self._distinct(fits.baseline, self.model.item == j)[0]
+            self.testable |= self._distinct(fits.baseline, self.model.item == j)
 
     def of_items(self, items: Array) -> Array:
         """Which parameters are open when the marked items have DIF."""
         return (self.model.item < 0) | (self.testable & items[self.model.item])
 
-    def _directions(self, maximum: Maximum, tested: Array) -> tuple[Array, Array]:
-        """How all parameters move with each tested one, as columns, and S."""
-        information, moves = maximum.information[:, tested], -maximum.regression(tested)
-        moves[tested] = np.eye(tested.sum())
-        return moves, moves.T @ information
+    def _distinct(self, maximum: Maximum, tested: Array) -> Array:
+        """The tested parameters that others cannot stand in for."""
+        return self._pivots(maximum, tested, maximum.profile(tested)[1]) != 0
 
-    def _distinct(self, maximum: Maximum, tested: Array) -> tuple[Array, bool]:
-        """The tested parameters that others cannot stand in for, and whether S is positive."""
-        left, kept, positive = self._directions(maximum, tested)[1], np.zeros_like(tested), True
+    def _pivots(self, maximum: Maximum, tested: Array, left: Array) -> Array:
+        """Those of S, by parameter; 0 for one that is not tested, or is left no information."""
+        pivots, least = np.zeros(tested.size), np.maximum(self.least * maximum.curvature, 1e-8)
         for k, position in enumerate(np.flatnonzero(tested)):
-            whole = abs(maximum.information[position, position])
-            if abs(left[k, k]) > max(self.least * whole, 1e-8):
-                kept[position], positive = True, positive and left[k, k] > 0
+            if abs(left[k, k]) > least[position]:
+                pivots[position] = left[k, k]
                 left = left - np.outer(left[k], left[k]) / left[k, k]
-        return kept, positive
+        return pivots
 
     def _df(self, tested: Array) -> Array:
         return np.array([(tested & self.model.uniform).sum(), (tested & ~self.model.uniform).sum()])
@@ -73,10 +70,9 @@ class Statistics:
         """The score test if the item's DIF is shut at this maximum, and Wald's if it is open.
         None where the likelihood is not concave, or the anchors leave the DIF unidentified."""
         tested = self.testable & (self.model.item == j)
-        kept, positive = self._distinct(maximum, tested)
-        if not (positive and tested.any() and np.array_equal(kept, tested)):
+        moves, variance = maximum.profile(tested)
+        if not tested.any() or (self._pivots(maximum, tested, variance)[tested] <= 0).any():
             return None
-        moves, variance = self._directions(maximum, tested)
         u = moves.T @ maximum.at.gradient
         x = maximum.at.x + moves @ np.linalg.solve(variance, u)
         u = u + variance @ maximum.at.x[tested]
@@ -97,9 +93,9 @@ class Statistics:
 
     def _test(self, j: int, anchored: Maximum, method: str) -> Result | None:
         tested, refit = self.testable & (self.model.item == j), self.fits.refit
-        if not tested.any() or not np.array_equal(self._distinct(anchored, tested)[0], tested):
+        if not tested.any() or not np.array_equal(self._distinct(anchored, tested), tested):
             return None
-        null = refit(anchored.open & ~tested, anchored)
+        null = self.fits.without(tested, anchored)
         if method == "score":
             found = self.quadratic(j, null)
             if found is not None and (self.fits.weighted or _borne_out(found, null)):

@@ -143,16 +143,16 @@ class Objective:
         total = metric.copy()
         if inside.any():
             root = square_root(metric[np.ix_(inside, inside)])
-            directions = linalg.solve_triangular(root, np.eye(len(root)), lower=True)
-            change = np.empty_like(directions)
-            for k, direction in enumerate(directions):
-                step = np.zeros_like(at.x)
-                step[inside] = self.difference * direction
-                change[k] = (
-                    directions @ (at.gradient - self(at.x + step)[1])[inside] / self.difference
-                )
+            directions = np.zeros((inside.size, len(root)))
+            directions[inside] = linalg.solve_triangular(root, np.eye(len(root)), lower=True).T
+            change = directions.T @ self.information_times(at, directions)
             total[np.ix_(inside, inside)] = root @ (change + change.T) @ root.T / 2
         return total
+
+    def information_times(self, at: Position, directions: Array) -> Array:
+        """The information times columns about one standard error long, for a gradient each."""
+        falls = [at.gradient - self(at.x + self.difference * own)[1] for own in directions.T]
+        return np.transpose(falls) / self.difference
 
     def _rest(self, x: Array) -> Matrix:
         """The information from the priors, and from the bend of phi in x."""

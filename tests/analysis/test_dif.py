@@ -6,6 +6,7 @@ import pytest
 from scipy import special, stats
 
 import glmmirt as gi
+from glmmirt.analysis import dif_fits
 from glmmirt.analysis.dif import dif
 from glmmirt.analysis.dif_anchors import purified
 
@@ -91,6 +92,14 @@ def test_the_score_statistic_is_that_of_the_profile_likelihood():
     row = dif(RASCH, "g", data=data, model="2PL", purify=False).iloc[1]
     assert row.method == "score"
     assert row.chi2_uniform == pytest.approx((up - down) ** 2 / 4 / (2 * centre - up - down), 2e-3)
+
+
+@pytest.mark.parametrize("model", ["2PL", "3PL"])
+def test_a_few_gradients_stand_in_for_the_information_at_each_null(data, model, monkeypatch):
+    fit = gi.irt(RASCH, data, model, priors={"c": "beta(2, 20)"} if model == "3PL" else None)
+    quick = dif(fit, "g", anchors=ITEMS[4:])
+    monkeypatch.setattr(dif_fits, "Null", lambda own, _: own)
+    pd.testing.assert_frame_equal(quick, dif(fit, "g", anchors=ITEMS[4:]), rtol=2e-3, atol=1e-5)
 
 
 def test_purification_finds_the_item_and_its_size(fit):
