@@ -150,11 +150,11 @@ class Sitting:
             return
         raise GlmmirtError(f"{statistic} is not defined for this model: {reason}.")
 
-    def wide(self, statistic: str) -> tuple[Array, Array]:
-        """Persons x items: the responses, NaN where there is none, and their cells, -1 there."""
+    def wide(self, statistic: str, blank: Any = np.nan) -> tuple[Array, Array]:
+        """Persons x items: the responses in the type of `blank`, and their cells or -1."""
         cell = np.full((len(self.persons), len(self.labels.items)), -1, np.int32)
         at = self.answers.person * cell.shape[1] + self.item.take(self.answers.item)
-        y = np.full(cell.shape, np.nan)
+        y = np.full(cell.shape, blank)
         y.ravel()[at], cell.ravel()[at] = self.answers.y, self.answers.item
         if np.count_nonzero(cell >= 0) < self.answers.y.size:
             raise GlmmirtError(f"{statistic} is not defined where a person answers an item twice.")

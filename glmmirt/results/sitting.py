@@ -38,7 +38,8 @@ class FittedSitting:
         in_offset = design.nodes(dimensions.along)
         in_slopes = [n for d in dimensions.all for n in d.piece.nodes if n in dimensions.others]
         groups = [sample.units(term.group) for term in known]
-        groups += [sample.units((design.roles.item,))] if design.roles.item else []
+        if design.roles.item and design.roles.item not in in_offset:
+            groups.append(sample.units((design.roles.item,)))
         self.cells = sample.cells(in_offset + in_slopes).split(*(g.codes for g in groups))
         offset, extras, slopes = measurement_channels(dimensions, sample, self.cells.first, given)
         channels: list[list[Product]] = [offset]

@@ -98,9 +98,8 @@ def strata(sitting: Sitting, statistic: str) -> list[Stratum]:
     """The persons who have answers and weight. `statistic` is for the wording of refusals."""
     sitting.require(statistic, categories=True)
     sitting = sitting.pooled
-    y, cell = sitting.wide(statistic)
+    codes, cell = sitting.wide(statistic, np.int8(-1))
     weight, possible = sitting.frequency, sitting.items.possible
-    codes = np.fmax(y, -1).astype(np.int8)  # NaN gives way
     if not possible.all():
         codes = np.where(cell < 0, -1, (possible.cumsum(0, np.int8) - 1)[codes, cell])
     active = np.flatnonzero((cell >= 0).any(1) & (weight > 1e-9))
