@@ -61,12 +61,14 @@ class Withheld:
 
 def digests(labels: pd.Index, salt: str) -> Array:
     """A number for each label, from which the label cannot be read: 64 bits of BLAKE2b."""
-    key = bytes.fromhex(salt)
-    each = (
-        hashlib.blake2b(label(own).encode(errors="surrogatepass"), digest_size=8, key=key).digest()
-        for own in labels.tolist()
-    )
-    return np.frombuffer(b"".join(each), "<u8")
+    salted = hashlib.blake2b(digest_size=8, key=bytes.fromhex(salt))
+
+    def digest(value: object) -> bytes:
+        own = salted.copy()
+        own.update(label(value).encode(errors="surrogatepass"))
+        return own.digest()
+
+    return np.frombuffer(b"".join(map(digest, labels.tolist())), "<u8")
 
 
 class WithheldSample(Sample):

@@ -119,7 +119,7 @@ def test_anova_across_approximations_is_refused(calls):
 @every_estimator
 def test_ctrl_c_stops_a_fit(call, monkeypatch):
     reports, threads = [], threading.active_count()
-    last = 500 if call == "bayes" else 0
+    last = 3 if call == "bayes" else 0
 
     def press(progress, detail):
         if call != "bayes" or progress.stage == "sampling: ":
@@ -131,7 +131,7 @@ def test_ctrl_c_stops_a_fit(call, monkeypatch):
     endless = {"control": SHORT | {"draws": 100_000}} if call == "bayes" else {}
     with pytest.raises(KeyboardInterrupt):
         fit_by(call, **endless)
-    assert len(reports) < (50_000 if endless else 2)
+    assert len(reports) == last + 1
     assert threading.active_count() == threads
 
 
