@@ -16,7 +16,7 @@ from glmmirt.data.labels import label
 from glmmirt.errors import GlmmirtError
 from glmmirt.extras import need
 from glmmirt.progress import Progress
-from glmmirt.results.blocks import Block, Grid, Line
+from glmmirt.results.blocks import Grid, Line
 from glmmirt.results.formatting import with_decimals
 from glmmirt.results.report_figures import figures, require_at_most
 from glmmirt.results.summary import Summary
@@ -55,7 +55,7 @@ def require_page(path: str | os.PathLike[str]) -> None:
 def page(fit: Any, progress: bool | None = None) -> str:
     """The report's HTML. A part that the fit refuses is listed at the end, with the reason."""
     sections = {"Findings": _list(fit.diagnostics) or "<p>None.</p>"}
-    sections["Summary"] = _WithoutItems(fit, decimals=3, findings=False)._repr_html_()
+    sections["Summary"] = Summary(fit, decimals=3, findings=False, items=False)._repr_html_()
     refused: dict[str, list[str]] = {}
     parts = {"Items": _items(fit), "Checks": _checks(fit), "Plots": figures(fit)}
     with Progress(progress) as show:
@@ -83,13 +83,6 @@ def page(fit: Any, progress: bool | None = None) -> str:
         f"<body><h1>Model report</h1><nav>{' '.join(links)}</nav>\n{''.join(bodies)}"
         f"<footer>Made by glmmirt {version('glmmirt')}.</footer></body></html>\n"
     )
-
-
-class _WithoutItems(Summary):
-    """The page has the whole item table in a section of its own."""
-
-    def _item_table(self) -> Iterator[Block]:
-        return iter(())
 
 
 def _items(fit: Fit) -> Iterator[Part]:

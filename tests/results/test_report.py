@@ -34,6 +34,7 @@ def test_the_page_has_the_fit_and_keeps_labels_as_text(page):
     ):
         assert f">{number:.3f}<" in re.sub(r">\s+", ">", text)
     assert "&lt;b&gt;" in text
+    assert text.count("Item parameters") == 1
     assert not re.search("<b>|<script|<link|https?:|Left out", text)
     images = re.findall(r'src="data:image/svg\+xml;base64,([^"]+)"', text)
     assert len(images) == text.count("src=") == 5

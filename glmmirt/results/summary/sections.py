@@ -31,6 +31,8 @@ class Summary:
         Of the log-likelihood and the criteria. By default 3 for `irt`, and lme4's for `glmer`.
     findings : bool
         Whether to end with `Fit.diagnostics`.
+    items : bool
+        Whether to show the item parameters.
     """
 
     def __init__(
@@ -41,10 +43,12 @@ class Summary:
         *,
         decimals: int | None = None,
         findings: bool = True,
+        items: bool = True,
     ) -> None:
         self._fit, self._solution = fit, fit._solution
         self._request, self._design = fit._solution.compiled.request, fit._solution.compiled.design
         self._brief, self._correlation, self._findings = brief, correlation, findings
+        self._items = items
         self._decimals = 3 if decimals is None and self._request.irt else decimals
 
     def __repr__(self) -> str:
@@ -63,7 +67,7 @@ class Summary:
             random_effects(fit, brief),
             fixed_effects(fit, brief, beside_items=items is not None),
             fixed_correlations(fit, self._correlation),
-            () if items is None else item_parameters(fit, items, brief),
+            item_parameters(fit, items, brief) if self._items and items is not None else (),
             self._notes(),
         ]
         return [section for section in map(list, parts) if section]
