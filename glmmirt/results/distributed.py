@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmmirt.data.labels import label
 from glmmirt.data.table import Table
 from glmmirt.distributed.cluster import client_of
 from glmmirt.distributed.fitting import Outcome, fit_on_cluster, without_rows
@@ -24,7 +23,7 @@ from glmmirt.formula.sample import Group, Sample, group_name
 from glmmirt.formula.saved import Record
 from glmmirt.formula.withheld import WithheldSample
 from glmmirt.progress import Progress
-from glmmirt.results.rows import complete_rows
+from glmmirt.results.rows import complete_rows, new_levels
 from glmmirt.results.saved import Outlined, learnt_items
 from glmmirt.results.solution import FROM_DATA, Solution
 
@@ -113,12 +112,9 @@ def by_partition(
 
 def _as_fitted(design: Design, frame: pd.DataFrame) -> pd.DataFrame:
     """A fit's own rows, less any level that it never met, such as a group of absentees."""
-    for node in design.nodes():
-        if node.kind == "name" and (levels := design.sample.variable(node).levels):
-            column, known = Table(frame)[node.value], set(levels)
-            seen = np.array([*(label(own) in known for own in column.values.tolist()), True])
-            if not seen.all():
-                frame = frame.assign(**{node.value: frame[node.value].where(seen[column.codes])})
+    for node, rows in new_levels(design, Table(frame), np.ones(len(frame), bool)):
+        column, new = node.columns[0], np.bincount(rows, minlength=len(frame)) > 0
+        frame = frame.assign(**{column: frame[column].mask(new)})
     return frame
 
 

@@ -17,7 +17,7 @@ from glmmirt.families.family import ORDINAL
 from glmmirt.formula.compiler import open_table, person_copies
 from glmmirt.formula.response import Observed
 from glmmirt.formula.sample import Group, Sample
-from glmmirt.results.rows import complete_rows, require_known
+from glmmirt.results.rows import complete_rows, new_levels, require_known
 from glmmirt.results.solution import Solution
 from glmmirt.threads import one_core
 
@@ -69,8 +69,10 @@ def _with_gaps(solution: Solution, table: Table, person: Group) -> Persons:
     own = table is design.sample.table
     named = complete_rows(table, person)
     usable = named & complete_rows(table, design.model.variables + design.nodes())
-    if own and usable.sum() > design.sample.size:  # rows that the fit left out
-        usable[usable] = _seen(solution, np.flatnonzero(usable))
+    if own and usable.sum() > design.sample.size:
+        left_out = usable.copy()
+        left_out[design.sample.rows] = False
+        usable &= ~_unseen(solution, left_out)
     answered = usable & complete_rows(table, [design.model.response])
     if own and design.response.weights:
         answered &= table[design.response.weights].codes >= 0
@@ -114,14 +116,16 @@ def _to_score(solution: Solution, sample: Sample, answered: Array) -> Data:
     return Data(sample, observed, copies, known, solution.modes.of(known) if known else None)
 
 
-def _seen(solution: Solution, rows: Array) -> Array:
-    """Which of these rows of the fit's table have only levels that the fit has."""
-    sample, seen = solution.compiled.design.sample, np.ones(rows.size, bool)
-    factors = [node for node in solution.compiled.design.nodes() if sample.variable(node).levels]
-    for name in {name for node in factors for name in node.columns}:
-        column = sample.table[name]
-        seen &= column.values.isin(sample.column(name).values)[column.codes[rows]]
-    return seen
+def _unseen(solution: Solution, left_out: Array) -> Array:
+    """Which of these rows of the fit's table have a level, or a random item, that it never met."""
+    design, unseen = solution.compiled.design, np.zeros(left_out.size, bool)
+    for _, rows in new_levels(design, design.sample.table, left_out):
+        unseen[rows] = True
+    sample = _sample(solution, design.sample.table, left_out)
+    for term in item_terms(solution.compiled):
+        new = solution.modes.places[term].units(term, sample, np.arange(sample.size)) < 0
+        unseen[left_out] |= new
+    return unseen
 
 
 def _responses(solution: Solution, sample: Sample, answered: Array) -> Observed:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -17,6 +17,7 @@ from glmmirt.data.table import Table
 from glmmirt.errors import GlmmirtError, listing, nearest
 from glmmirt.families import ABSENT
 from glmmirt.formula.design import Design, Outer
+from glmmirt.formula.model import name
 from glmmirt.formula.pieces import BASE, Target
 from glmmirt.formula.random_terms import RandomTerm
 from glmmirt.formula.sample import Partition, Sample, group_name
@@ -41,9 +42,9 @@ def chosen_terms(solution: Solution, re_form: Any) -> list[RandomTerm]:
         return _terms_of_formula(terms, re_form)
     names = list(re_form) if pd.api.types.is_list_like(re_form) else [re_form]
     groups = [group_name(term.group) for term in terms]
-    for name in map(str, names):
-        if name not in groups:
-            raise GlmmirtError(f"The model has no grouping '{name}'.{nearest(name, groups)}")
+    for own in map(str, names):
+        if own not in groups:
+            raise GlmmirtError(f"The model has no grouping '{own}'.{nearest(own, groups)}")
     return [term for term, group in zip(terms, groups, strict=True) if group in names]
 
 
@@ -66,6 +67,28 @@ def complete_rows(table: Table, nodes: Iterable[Node]) -> Array:
         )
     complete = table.complete(columns)
     return np.ones(table.rows, bool) if complete is None else complete
+
+
+def new_levels(design: Design, table: Table, among: Array) -> Iterator[tuple[Node, Array]]:
+    """Each factor to which the marked rows give a level that the fit never met, and those rows."""
+    vocabulary = design.sample.vocabulary
+
+    def refused(node: Node, rows: Array) -> list[int]:
+        # Only evaluating an expression, such as factor(g, labels = ...), tells what it accepts.
+        try:
+            Sample(table, rows, vocabulary).values(node)
+        except GlmmirtError:
+            halves = np.array_split(rows, 2)
+            return [*rows] if rows.size == 1 else [k for own in halves for k in refused(node, own)]
+        return []
+
+    for node in dict.fromkeys(design.nodes()):
+        if not (variable := design.sample.variable(node)).levels or variable.logical:
+            continue
+        rows = np.flatnonzero(among & complete_rows(table, [node]))
+        alike = Sample(table, rows, vocabulary).units(tuple(map(name, node.columns)))
+        if rows.size and (found := refused(node, first := rows[alike.first])):
+            yield node, rows[np.isin(first, found)[alike.index]]
 
 
 def require_known(
@@ -154,8 +177,8 @@ class Rows:
         eta and the family's extras."""
         base, extras = self.predictor(BASE), self._extras()
         traits = [
-            [self.predictor(Target(kind, name)) for kind in ("slope", "trait")]
-            for name in self.design.traits
+            [self.predictor(Target(kind, trait)) for kind in ("slope", "trait")]
+            for trait in self.design.traits
         ]
         infinite = (
             self.solution.infinite_sign(self.sample) if self.solution.direction.any() else None

@@ -116,3 +116,19 @@ def test_bad_input(exam):
     ]:
         with pytest.raises(gi.GlmmirtError, match=cause):
             fit.scores(**arguments)
+
+
+def test_an_absentee_has_the_prior_of_a_level_that_the_fit_has(exam):
+    """The age itself is one that the fit never met."""
+    person = pd.factorize(exam["id"])[0]
+    data = exam.assign(age=20 + person / 5, resp=exam["resp"].mask(person == 150))
+    found = gi.irt(f"{RASCH} + I(age > 40)", data).scores()
+    expected = gi.irt(f"{RASCH} + old", data.assign(old=data["age"] > 40)).scores()
+    assert found["theta"].notna().all()
+    pd.testing.assert_frame_equal(found, expected)
+
+
+def test_an_absentee_is_scored_though_nobody_answered_a_random_item(exam):
+    blank = (exam["id"] == exam["id"].iloc[0]) | (exam["item"] == exam["item"].iloc[0])
+    fit = gi.irt("resp ~ (1 | item) + (1 | id)", exam.assign(resp=exam["resp"].mask(blank)))
+    assert fit.scores().iloc[0][["theta", "n_items"]].tolist() == pytest.approx([0, 0])
