@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -23,7 +23,7 @@ from glmmirt.formula.sample import Group, Sample, group_name
 from glmmirt.formula.saved import Record
 from glmmirt.formula.withheld import WithheldSample
 from glmmirt.progress import Progress
-from glmmirt.results.rows import complete_rows, new_levels
+from glmmirt.results.rows import complete_rows, unreadable
 from glmmirt.results.saved import Outlined, learnt_items
 from glmmirt.results.solution import FROM_DATA, Solution
 
@@ -95,10 +95,8 @@ def by_partition(
     delayed = need("dask", "dask").delayed
     if data is None:
         assert isinstance(solution, Spread)
-        frame, pieces = (
-            solution.frame,
-            [*map(delayed(partial(_as_fitted, design)), solution.pieces)],
-        )
+        frame, reading = solution.frame, Reading.of(request, solution.frame._meta)
+        pieces = [*map(delayed(partial(_as_fitted, design, reading)), solution.pieces)]
     else:
         client = client_of(None)
         frame = as_dask(data, client)
@@ -110,9 +108,15 @@ def by_partition(
     return need("dask.dataframe", "dask").from_delayed([*map(one, pieces)], meta, verify_meta=False)
 
 
-def _as_fitted(design: Design, frame: pd.DataFrame) -> pd.DataFrame:
-    """A fit's own rows, less any level that it never met, such as a group of absentees."""
-    for node, rows in new_levels(design, Table(frame), np.ones(len(frame), bool)):
+def _as_fitted(design: Design, reading: Reading, frame: pd.DataFrame) -> pd.DataFrame:
+    """A fit's own rows, less any value that it cannot use, such as a group of absentees."""
+    # A row that lacks one of these is not scored anyway, and ids are slow to read.
+    spared = {c for node in [*design.nodes(), *(design.roles.person or ())] for c in node.columns}
+    reading = replace(reading, needed=[c for c in reading.needed if c not in spared])
+    if (fitted := reading.sample(frame)).rows is None:
+        return frame
+    left_out = np.bincount(fitted.rows, minlength=len(frame)) == 0
+    for node, rows in unreadable(design, fitted.table, left_out):
         column, new = node.columns[0], np.bincount(rows, minlength=len(frame)) > 0
         frame = frame.assign(**{column: frame[column].mask(new)})
     return frame

@@ -17,7 +17,7 @@ from glmmirt.families.family import ORDINAL
 from glmmirt.formula.compiler import open_table, person_copies
 from glmmirt.formula.response import Observed
 from glmmirt.formula.sample import Group, Sample
-from glmmirt.results.rows import complete_rows, new_levels, require_known
+from glmmirt.results.rows import complete_rows, require_known, unreadable
 from glmmirt.results.solution import Solution
 from glmmirt.threads import one_core
 
@@ -69,10 +69,6 @@ def _with_gaps(solution: Solution, table: Table, person: Group) -> Persons:
     own = table is design.sample.table
     named = complete_rows(table, person)
     usable = named & complete_rows(table, design.model.variables + design.nodes())
-    if own and usable.sum() > design.sample.size:
-        left_out = usable.copy()
-        left_out[design.sample.rows] = False
-        usable &= ~_unseen(solution, left_out)
     answered = usable & complete_rows(table, [design.model.response])
     if own and design.response.weights:
         answered &= table[design.response.weights].codes >= 0
@@ -82,6 +78,12 @@ def _with_gaps(solution: Solution, table: Table, person: Group) -> Persons:
     everyone, who = _sample(solution, table, named), np.full(table.rows, -1)
     labels, position = _in_data_order(everyone, person)
     who[everyone.rows] = position[everyone.units(person).index]
+    if own:
+        fitted = np.bincount(who[design.sample.rows], minlength=len(labels)) > 0
+        left_out = usable & (answered | ~fitted[who])  # other rows without an answer are not used
+        left_out[design.sample.rows] = False
+        usable &= ~_unseen(solution, left_out)
+        answered &= usable
     n_items = np.bincount(who[answered], minlength=len(labels))
     idle = np.flatnonzero(usable & (n_items[who] == 0))
     rows = answered.copy()
@@ -117,9 +119,11 @@ def _to_score(solution: Solution, sample: Sample, answered: Array) -> Data:
 
 
 def _unseen(solution: Solution, left_out: Array) -> Array:
-    """Which of these rows of the fit's table have a level, or a random item, that it never met."""
+    """Which of these rows of the fit's table have a value, or a random item, that it cannot use."""
     design, unseen = solution.compiled.design, np.zeros(left_out.size, bool)
-    for _, rows in new_levels(design, design.sample.table, left_out):
+    if not left_out.any():
+        return unseen
+    for _, rows in unreadable(design, design.sample.table, left_out):
         unseen[rows] = True
     sample = _sample(solution, design.sample.table, left_out)
     for term in item_terms(solution.compiled):

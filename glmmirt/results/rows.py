@@ -69,8 +69,9 @@ def complete_rows(table: Table, nodes: Iterable[Node]) -> Array:
     return np.ones(table.rows, bool) if complete is None else complete
 
 
-def new_levels(design: Design, table: Table, among: Array) -> Iterator[tuple[Node, Array]]:
-    """Each factor to which the marked rows give a level that the fit never met, and those rows."""
+def unreadable(design: Design, table: Table, among: Array) -> Iterator[tuple[Node, Array]]:
+    """Each variable that is undefined in some of the marked rows, or has a level there that the
+    fit never met, and those rows."""
     vocabulary = design.sample.vocabulary
 
     def refused(node: Node, rows: Array) -> list[int]:
@@ -83,8 +84,6 @@ def new_levels(design: Design, table: Table, among: Array) -> Iterator[tuple[Nod
         return []
 
     for node in dict.fromkeys(design.nodes()):
-        if not (variable := design.sample.variable(node)).levels or variable.logical:
-            continue
         rows = np.flatnonzero(among & complete_rows(table, [node]))
         alike = Sample(table, rows, vocabulary).units(tuple(map(name, node.columns)))
         if rows.size and (found := refused(node, first := rows[alike.first])):

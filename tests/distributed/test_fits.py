@@ -71,12 +71,12 @@ def test_scores_are_written_by_partition(scrambled, client, tmp_path):
         pd.testing.assert_frame_equal(found.sort_index(), expected, **CLOSE)
 
 
-@pytest.mark.parametrize("group", ["group", "factor(group, labels = 'g')"])
+@pytest.mark.parametrize("group", ["group", "factor(group, labels = 'g')", "log(hours)"])
 def test_persons_who_cannot_be_scored_spoil_no_partition(group, exam, client):
     """The first has no ids, the second no ages, and the last a group in which nobody answered."""
     data = exam.assign(id=exam["id"].mask(exam["id"] < 225), age=exam["age"].mask(exam["id"] < 450))
     data = data.assign(resp=exam["resp"].mask(absent := exam["id"] > 890))
-    data.loc[absent, "group"] = "absent"
+    data.loc[absent, "group"], data["hours"] = "absent", exam["weight"] * ~absent
     formula = f"{RASCH} + age + {group}"
     spread = gi.irt(formula, dd.from_pandas(data, 4), client=client)
     found = client.compute(spread.scores()).result()

@@ -132,3 +132,13 @@ def test_an_absentee_is_scored_though_nobody_answered_a_random_item(exam):
     blank = (exam["id"] == exam["id"].iloc[0]) | (exam["item"] == exam["item"].iloc[0])
     fit = gi.irt("resp ~ (1 | item) + (1 | id)", exam.assign(resp=exam["resp"].mask(blank)))
     assert fit.scores().iloc[0][["theta", "n_items"]].tolist() == pytest.approx([0, 0])
+
+
+@pytest.mark.parametrize("term", ["log(hours)", "factor(hours)"])
+def test_a_value_that_only_absentees_have_costs_only_their_scores(exam, term):
+    absent = exam["id"] % 50 == 0
+    data = exam.assign(hours=(1 + exam["id"] % 3) * ~absent, resp=exam["resp"].mask(absent))
+    found = gi.irt(f"{RASCH} + {term}", data).scores()
+    expected = gi.irt(f"{RASCH} + {term}", data[~absent]).scores()
+    assert len(found) == 200
+    pd.testing.assert_frame_equal(found.dropna(), expected)
