@@ -15,6 +15,7 @@ from glmmirt.analysis.dif_model import DifModel, indicator
 from glmmirt.arrays import Array
 from glmmirt.data.labels import label
 from glmmirt.measurement.items import Items
+from glmmirt.measurement.priors import root_of
 from glmmirt.measurement.shape import DRAWING_SHARPNESS
 from glmmirt.results.item_table import FittedItems
 from glmmirt.results.population import Population
@@ -61,8 +62,7 @@ class Effects:
         mean = means @ self.weight
         covariance = (self.covariance(phi) @ self.weight).reshape(dims, dims)
         covariance += (means * self.weight) @ means.T - np.outer(mean, mean)
-        values, vectors = np.linalg.eigh(covariance)
-        root = vectors * np.sqrt(np.maximum(values, 0))
+        root = root_of(covariance)
         if dims > 2:
             root = root @ np.linalg.svd(pair.slopes.T @ root)[2][:2].T
         reference, focal = pair.family.mean(pair.channels(mean[:, None] + root @ self.z))

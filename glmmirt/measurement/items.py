@@ -48,6 +48,10 @@ class Items:
         """The family's channels, items x abilities, at `theta` (dimensions x abilities)."""
         return [self.offset[:, None] + self.slopes.T @ theta, *self.extras[:, :, None]]
 
+    def paired(self, theta: Array) -> list[Array]:
+        """The family's channels, with each item at its own ability (dimensions x items)."""
+        return [self.offset + np.einsum("dr,dr->r", self.slopes, theta), *self.extras]
+
     def take(self, items: Array) -> Items:
         """Some of the items."""
         parts = (own.take(items, axis=-1) for own in (self.offset, self.extras, self.slopes))

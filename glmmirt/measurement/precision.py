@@ -68,7 +68,7 @@ def resample(
     theta, se = estimate(sitting, method)
     answers, at = sitting.answers, np.where(np.isfinite(theta), theta, 0)
     items = sitting.items.take(answers.item)
-    x = [items.offset + (items.slopes * at[:, answers.person]).sum(0), *items.extras]
+    x = items.paired(at[:, answers.person])
     usable = ~np.isinf(theta).any(0) & np.isfinite(theta)
     sums = np.zeros((3, *theta.shape))
     with Progress(progress) as report:

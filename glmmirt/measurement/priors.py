@@ -27,6 +27,12 @@ SINGULAR = 1e-8
 MOST_WEIGHTS = 50_000_000  # populations x nodes
 
 
+def root_of(covariance: Array) -> Array:
+    """R with R R' = covariance, on the last two axes. It may be singular."""
+    values, vectors = np.linalg.eigh(covariance)
+    return vectors * np.sqrt(np.maximum(values, 0))[..., None, :]
+
+
 @dataclass(frozen=True)
 class Priors:
     """Distributions of theta, one for each person or population. Those come first in each array."""
@@ -47,8 +53,7 @@ class Priors:
     @property
     def root(self) -> Array:
         """R, which is positive for one trait."""
-        values, vectors = np.linalg.eigh(self.covariance)
-        return vectors * np.sqrt(np.maximum(values, 0))[:, None]
+        return root_of(self.covariance)
 
     @property
     def precision(self) -> Array:

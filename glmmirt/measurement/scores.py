@@ -117,8 +117,8 @@ def _means_by_integrator(sitting: Sitting) -> Array:
     cell, cells = combine(codes, answers.y.size)
     first = representatives(cell, cells)
     items, of_cell = sitting.items.take(answers.item[first]), population[first]
-    offset = items.offset + (sitting.mean[:, of_cell] * items.slopes).sum(0)
-    channels = [offset, *items.extras, *np.einsum("cij,ic->jc", root[of_cell], items.slopes)]
+    loadings = np.einsum("cij,ic->jc", root[of_cell], items.slopes)
+    channels = [*items.paired(sitting.mean[:, of_cell]), *loadings]
     forms: list[list[Product]] = [[(Form.constant(c), None)] for c in channels]
     constants = Quadratic.of(forms, cells, shape.phi.size)
 

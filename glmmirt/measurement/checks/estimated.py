@@ -39,7 +39,7 @@ class Estimated:
         starts = np.arange(0, self.channels.shape[0], sitting.item.size)
         return self.channels[(starts[:, None] + cells).ravel()]
 
-    def count(self, sitting: Sitting) -> int:
+    def count(self) -> int:
         """The number of parameters that the distribution of the answers depends on."""
         parts = [sparse.csr_array(part) for part in (self.channels, self.mean, self.covariance)]
         whole = sparse.vstack(parts)

@@ -41,7 +41,7 @@ def m2(sitting: Sitting, estimated: Estimated, variant: str | None, tails: Array
     binary = all(stratum.sizes.max() <= 2 for stratum in found)
     moments = _moments(found, variant == "C2")
     if variant is None and not binary:
-        enough = sum(part.n.size for part in moments) > estimated.count(sitting)
+        enough = sum(part.n.size for part in moments) > estimated.count()
         variant, moments = ("M2*", moments) if enough else ("C2", _moments(found, True))
     name = "M2" if binary else variant
 

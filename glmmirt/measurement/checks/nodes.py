@@ -35,6 +35,7 @@ class Nodes:
         self.theta, self.weight = self.of(sitting)
 
     def _roots(self, sitting: Sitting) -> Array:
+        """The symmetric ones, which move smoothly even where eigenvalues are equal."""
         values, vectors = np.linalg.eigh(sitting.covariance[:, :, self.populations].T)
         return vectors * np.sqrt(np.maximum(values, 0))[:, None] @ vectors.swapaxes(1, 2)
 

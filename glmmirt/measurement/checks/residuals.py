@@ -54,8 +54,8 @@ class Residuals:
 
     def channels(self, rows: slice) -> list[Array]:
         """The family's channels for some of the answers."""
-        own, theta = self.sitting.items.take(self.cell[rows]), self.theta.take(self.person[rows], 1)
-        return [own.offset + np.einsum("dr,dr->r", own.slopes, theta), *own.extras]
+        own = self.sitting.items.take(self.cell[rows])
+        return own.paired(self.theta.take(self.person[rows], 1))
 
     def each(self, work: Callable[[Array, list[Array]], Array]) -> Array:
         """`work(y, channels)` for all answers, in blocks, joined along the last axis."""

@@ -70,7 +70,7 @@ def pattern_tests(sitting: Sitting, estimated: Estimated) -> pd.Series:
         reason = "covariates give the persons too many different distributions"
     elif cells > n:
         reason = f"there are more possible patterns than the {n:,.0f} persons; use model_fit()"
-    elif (df := cells - len(booklets) - int(charged(estimated.count(sitting), n, everyone))) <= 0:
+    elif (df := cells - len(booklets) - int(charged(estimated.count(), n, everyone))) <= 0:
         reason = "too few items leave it no degrees of freedom"
     if reason:
         raise GlmmirtError(f"{name} is not defined for this model: {reason}.")

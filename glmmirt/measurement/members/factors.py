@@ -14,6 +14,7 @@ from glmmirt.measurement import classical, factoring
 from glmmirt.measurement.members.base import Measured
 from glmmirt.measurement.parametrization import OGIVE, numbered
 from glmmirt.measurement.polychoric import polychoric
+from glmmirt.measurement.priors import Priors
 from glmmirt.measurement.sitting import Sitting
 from glmmirt.progress import Progress
 from glmmirt.seeds import generator_for
@@ -200,13 +201,11 @@ def _shuffled(own: _Responses, person: Array, rng: np.random.Generator) -> Array
 
 def _from_model(own: _Responses, person: Array, rng: np.random.Generator) -> Array:
     sitting, cell = own.sitting, own.cell[person]
-    values, vectors = np.linalg.eigh(sitting.covariance.transpose(2, 0, 1))
-    roots = vectors * np.sqrt(np.maximum(values, 0))[:, None]
+    roots = Priors.of(sitting).root
     population, z = sitting.population[person], sitting.shape.draw((person.size, sitting.dims), rng)
     theta = sitting.mean[:, population] + np.einsum("pde,pe->dp", roots[population], z)
     row, column = np.nonzero(cell >= 0)
     items = sitting.items.take(cell[row, column])
-    eta = items.offset + (items.slopes * theta[:, row]).sum(0)
     y = np.full(cell.shape, np.nan)
-    y[row, column] = items.family.draw([eta, *items.extras], rng)
+    y[row, column] = items.family.draw(items.paired(theta[:, row]), rng)
     return y
