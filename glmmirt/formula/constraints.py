@@ -146,7 +146,8 @@ def equal_sets(equal: Any) -> list[list[str]]:
     entries = [] if equal is None else listed(equal)
     flat = entries and all(isinstance(entry, str) for entry in entries)
     sets = [entries] if flat else [listed(entry) for entry in entries]
-    if not all(isinstance(key, str) for keys in sets for key in keys):
+    paired = any(isinstance(own, Mapping) for own in (equal, *entries))  # only its keys are listed
+    if paired or not all(isinstance(key, str) for keys in sets for key in keys):
         raise GlmmirtError("equal= must list sets of names, as in [['a[q1]', 'a[q2]']].")
     return sets
 

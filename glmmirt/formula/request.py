@@ -69,6 +69,9 @@ class Request:
     progress: bool | None = None
 
     def __post_init__(self) -> None:
+        for key in ("model", "family", "fixed", "priors", "start", "control"):
+            if hasattr(given := getattr(self, key), "items"):  # a Series has no truth value
+                object.__setattr__(self, key, dict(given.items()))
         methods = METHODS if self.irt else ("laplace",)
         object.__setattr__(self, "method", choice(self.method, methods, "method"))
         if self.density is not None:

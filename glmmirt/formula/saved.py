@@ -148,8 +148,6 @@ def _call(compiled: Compiled, arrays: bool) -> Record:
     } or None
     if request.anchors is not None:  # a fit's file must not give away the rest of the bank
         call["anchors"] = vars(request.anchors.among(design.response.kind_of_item))
-    if hasattr(request.model, "items"):
-        call["model"] = dict(request.model.items())
     if hasattr(request.family, "items"):
         kinds = design.response.kinds
         call["family"] = {item: kinds[k] for item, k in design.response.kind_of_item.items()}

@@ -211,3 +211,18 @@ def test_100_seeds_of_an_easy_model_give_no_warning():
         fit = DOORS[door](RASCH, responses(door, persons=300, seed=seed))
         assert fit.converged
         assert all("score are moved in" in text for text in fit.diagnostics)  # as JML must
+
+
+def test_a_series_serves_as_a_mapping():
+    data = responses()
+    first = gi.irt(RASCH, data, method="cml")
+    again = gi.irt(RASCH, data, method="cml", start=first.fixef())
+    assert again.loglik == pytest.approx(first.loglik)
+    fit = gi.irt(RASCH, data, "2PL", priors=pd.Series({"a": "lognormal(0, 0.5)"}))
+    assert "posterior mode" in str(fit.summary())
+
+
+@pytest.mark.parametrize("equal", [{"a[q1]": "a[q2]"}, [{"a[q1]": "a[q2]"}]])
+def test_a_mapping_is_no_set_of_equal_names(equal):
+    with pytest.raises(gi.GlmmirtError, match="must list sets of names"):
+        gi.irt(RASCH, responses(), "2PL", equal=equal)
