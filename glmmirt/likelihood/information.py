@@ -249,8 +249,10 @@ class Louis:
                 if failed:  # further degrees only subtract, so this is no maximum
                     return information, done, np.inf
                 covariance = inverse_from_root(root)
-                short: Array = covariance.astype(small, copy=False)
-                change = np.einsum("ij,ij->i", short @ last.astype(small), short)
+                # The variance of an item that is all guessing has no square among short numbers.
+                kind = small if np.diag(covariance).max(initial=0) < 1e12 else float
+                short: Array = covariance.astype(kind, copy=False)
+                change = np.einsum("ij,ij->i", short @ last.astype(kind), short)
             if np.all(change < 2e-3 * np.diag(covariance)):
                 break
         return information, done, (np.diag(covariance) * np.diag(complete)).max(initial=1)

@@ -226,3 +226,11 @@ def test_a_series_serves_as_a_mapping():
 def test_a_mapping_is_no_set_of_equal_names(equal):
     with pytest.raises(gi.GlmmirtError, match="must list sets of names"):
         gi.irt(RASCH, responses(), "2PL", equal=equal)
+
+
+@pytest.mark.parametrize("seed", [7, 8])
+def test_an_item_below_chance_overflows_nothing(seed):
+    data = responses(seed=seed)
+    data.loc[(data.item == "q5") & (data.id >= 60), "y"] = 0
+    fit = gi.irt(RASCH + "; lower = 0.25", data, "2PL")
+    assert "Not identified" in findings(fit)
