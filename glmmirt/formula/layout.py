@@ -114,8 +114,10 @@ class Layout:
             weights = copies if weights is None else weights * copies
         mapping = Quadratic.of(channels, cells.count, self.size, tuple(design.logistic))
         nested, crossed = tuple(levels[:chain]), tuple(levels[chain:])
+        thresholds = design.thresholds
+        y = observed.y if thresholds is None else thresholds.possible(self.sample, observed)
         return Problem(
-            design.family, observed.y, weights, cells.index, mapping, self.moving, nested, crossed
+            design.family, y, weights, cells.index, mapping, self.moving, nested, crossed
         )
 
     def _loadings(

@@ -99,6 +99,16 @@ class Thresholds:
             )
         return np.array(found)[cells.index[rows]]
 
+    def possible(self, sample: Sample, observed: Observed) -> Array:
+        """The responses, with the commonest in place of one that only rows of no weight have.
+        Its log-probability would be -inf, which a weight of 0 does not cancel."""
+        if observed.weights is None or not (rows := np.flatnonzero(observed.weights == 0)).size:
+            return observed.y
+        y, sets = observed.y.copy(), self.set_of(sample, rows)
+        unused = self.counts[sets, y[rows].astype(np.intp)] == 0
+        y[rows[unused]] = self.counts.argmax(1)[sets[unused]]
+        return y
+
     def forms(self, sample: Sample, rows: Array) -> list[Form]:
         """Each threshold in these rows."""
         sets = self.set_of(sample, rows)

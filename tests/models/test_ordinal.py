@@ -125,3 +125,14 @@ def test_a_constant_item_is_as_if_left_out(data, model, answer):
     without = gi.irt(FORMULA, data[data.item != "q4"], model)
     assert fit.loglik == pytest.approx(without.loglik, abs=1e-3)
     assert "q4" in fit.diagnostics[0]
+
+
+@pytest.mark.parametrize("unused", [0, 2, 3])
+def test_a_category_that_only_rows_of_no_weight_have_is_unused(data, unused):
+    data["n"] = data.w * ((data.o != unused) | (data.item != "q4"))
+    formula = "o ~ x + (1|id); threshold ~ item"
+    fit, without = (
+        gi.glmer(formula, own, "cumulative", weights="n") for own in (data, data[data.n > 0])
+    )
+    assert fit.loglik == pytest.approx(without.loglik)
+    pd.testing.assert_frame_equal(fit.tidy(), without.tidy(), atol=1e-4)
