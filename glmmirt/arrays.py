@@ -37,7 +37,8 @@ def combine(codes: Sequence[Codes], rows: int) -> Codes:
     index, count = np.zeros(rows, np.intp), 1
     for code, size in codes:
         if count < max(rows, 2):  # else each row is alone already
-            index, found = renumber(code if count == 1 else index * size + code, count * size)
+            key = code.astype(np.intp, copy=False) if count == 1 else index * size + code
+            index, found = renumber(key, count * size)
             count = found.size
     return index, count
 

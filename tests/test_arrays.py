@@ -41,3 +41,9 @@ def test_one_row_that_differs_is_found_in_any_block(index, monkeypatch):
     assert arrays.determines(index, first, other)
     other[-1] += 1
     assert not arrays.determines(index, first, other)
+
+
+def test_codes_of_a_small_type_combine_without_wrapping():
+    first, second = np.divmod(np.arange(0, 10_000, 2), 100)
+    index, count = arrays.combine([(first.astype(np.int8), 101), (second, 100)], first.size)
+    assert np.array_equal(index, np.arange(count))
