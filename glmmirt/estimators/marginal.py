@@ -28,6 +28,7 @@ from glmmirt.estimators.paths import (
 from glmmirt.estimators.starts import starting_values
 from glmmirt.formula.compiler import Compiled
 from glmmirt.likelihood.grid import REFINEMENTS, Unsuitable, tolerance
+from glmmirt.likelihood.lattice import Lattice
 from glmmirt.progress import Progress
 
 NEAR = 1e-6  # a decrement at which the information is as good as at the maximum
@@ -55,7 +56,7 @@ def _along_first_path(compiled: Compiled, progress: Progress, lay_out: LayOut) -
         raise item_terms(compiled)[0].bar.node.error(
             "Sandwich errors need independent persons or clusters, and this term links them all."
         )
-    for path, objective in _candidates(compiled, lay_out):
+    for path, objective in _candidates(compiled, lay_out, x):
         with suppress(Unsuitable):
             return _maximise(objective, path, x, progress)
     raise GlmmirtError(
@@ -64,7 +65,7 @@ def _along_first_path(compiled: Compiled, progress: Progress, lay_out: LayOut) -
     )
 
 
-def _candidates(compiled: Compiled, lay_out: LayOut) -> Iterator[tuple[Path, Objective]]:
+def _candidates(compiled: Compiled, lay_out: LayOut, x: Array) -> Iterator[tuple[Path, Objective]]:
     """The model laid out for each path that has its structure, in the order to try them."""
     request, data = compiled.request, replace(Data.of(compiled), pool=True)
     paths = [p for p in accurate_paths(compiled) if not (request.sampling_weights and p.outer)]
@@ -76,7 +77,7 @@ def _candidates(compiled: Compiled, lay_out: LayOut) -> Iterator[tuple[Path, Obj
             objective = lay_out(compiled, path, data)
         except Unsuitable:
             return
-        if path == Path("lattice") and ADAPTIVE in paths and _unshared(objective):
+        if path.kind == "lattice" and ADAPTIVE in paths and _wasteful(objective, path, x):
             yield from laid_out(ADAPTIVE)
         # In more dimensions, an adaptive rule fine enough to check would take minutes.
         if path != ADAPTIVE or objective.layout.dims <= LATTICE_DIMS:
@@ -85,10 +86,17 @@ def _candidates(compiled: Compiled, lay_out: LayOut) -> Iterator[tuple[Path, Obj
     return chain.from_iterable(map(laid_out, paths))
 
 
-def _unshared(objective: Objective) -> bool:
-    """Whether most rows have a cell to themselves, so that the lattice's table saves no work."""
-    layout = objective.layout
-    return len(layout.tiers) == 1 and layout.cells.count > max(FEW_CELLS, layout.sample.size / 2)
+def _wasteful(objective: Objective, path: Path, x: Array) -> bool:
+    """Whether the lattice's table saves no work, as where most rows have a cell to themselves."""
+    layout, cells = objective.layout, objective.layout.cells.count
+    if len(layout.tiers) > 1 or path.linked or path.outer:
+        return False
+    unshared = not path.shifted and cells > max(FEW_CELLS, layout.sample.size / 2)
+    if not unshared and layout.design.family.counts:
+        with suppress(Unsuitable):
+            lattice = objective.planned(x, 0).integrator
+            return isinstance(lattice, Lattice) and lattice.too_fine
+    return unshared
 
 
 def search_of(objective: Objective) -> Search:

@@ -27,6 +27,7 @@ from glmmirt.likelihood.problem import Integrator, Prior, Problem
 from glmmirt.likelihood.quadratic import Quadratic
 from glmmirt.threads import in_parallel
 
+FEW_NODES = 250  # in each dimension
 NEGLIGIBLE = 25.0  # how far below a unit's highest log-weight a node adds nothing
 
 
@@ -122,6 +123,11 @@ class Lattice(Integrator):
         else:
             self.grids = self._planner.hermite(self.points, self.dims)
         self.z, self._last = self.grids.nodes(), None
+
+    @property
+    def too_fine(self) -> bool:
+        """Whether counts are so large that adaptive nodes are less work than these first ones."""
+        return self.problem.family.counts and self.z.shape[1] > FEW_NODES**self.dims
 
     def describe(self) -> str:
         """The rule, in words."""

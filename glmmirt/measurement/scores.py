@@ -144,7 +144,8 @@ def _moments(problem: Problem, dims: int, shape: Shape) -> tuple[Array, Matrix]:
     if dims <= LATTICE_DIMS:
         with suppress(Unsuitable):
             planned = partial(Lattice(problem, prior).planned, phi)
-            return settled(planned, lambda rule: rule(phi)[0]).moments(phi)
+            if shape.density is not None or not planned(0).too_fine:
+                return settled(planned, lambda rule: rule(phi)[0]).moments(phi)
     if shape.density is not None:  # the other integrators know only the normal
         raise GlmmirtError("These are too many items to score at once with an estimated density.")
     with suppress(Unsuitable):

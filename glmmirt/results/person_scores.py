@@ -152,8 +152,6 @@ def _responses(solution: Solution, sample: Sample, answered: Array) -> Observed:
         unseen = ordinal & ~ignored & ~occurred[sets, y.astype(np.intp)]
         if unseen.any():
             raise _unseen_response(solution, sample, y, unseen)
-        # Even a row of no weight needs a response that is possible, as 0 * log 0 is undefined.
-        y = np.where(ordinal & ignored, occurred.argmax(1)[sets], y)
     return Observed(y, None if (weights == 1).all() else weights).ignoring(ignored)
 
 

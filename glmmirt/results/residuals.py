@@ -34,8 +34,9 @@ def residuals(solution: Solution, kind: str) -> pd.Series:
             return y - mean
         if kind == "pearson":  # a separated row has neither a residual nor a variance
             return (y - mean) * np.sqrt(weights / np.maximum(variance, 1e-200))
-        deviance = 2 * weights * (_saturated(family, y) - family.at(y, x).log_prob)
-        return np.sign(y - mean) * np.sqrt(np.maximum(deviance, 0))
+        # A row of no weight may have a category that the fit gives no probability.
+        gap = np.where(weights, _saturated(family, y) - family.at(y, x).log_prob, 0)
+        return np.sign(y - mean) * np.sqrt(np.maximum(2 * weights * gap, 0))
 
     own = Rows.own(solution, design.terms)
     return own.labelled(own.each(of_block))

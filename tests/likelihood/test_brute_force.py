@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit, log_expit, log_ndtr, logsumexp
+from scipy import stats
+from scipy.special import expit, log_expit, log_ndtr, logsumexp, softmax
 
 import glmmirt as gi
 
@@ -143,3 +144,17 @@ def test_a_person_variance_of_zero_is_reached(formula):
     assert fit.tidy().filter(like="sd(id", axis=0)["estimate"].item() == 0
     without = "y ~ 0 + factor(item) + " + ("x" if "x" in formula else "(1|school)")
     assert fit.loglik == pytest.approx(gi.glmer(without, data, nAGQ=25).loglik, abs=1e-3)
+
+
+def test_large_counts_take_adaptive_nodes_and_agree_with_a_fine_grid():
+    rng, (person, item) = np.random.default_rng(0), np.divmod(np.arange(240), 4)
+    y = rng.poisson(2000 * np.exp(0.6 * rng.normal(size=60)[person] + item / 5))
+    data = pd.DataFrame({"id": person, "item": item, "y": y})
+    fit = gi.irt("y ~ 0 + item + (1|id)", data, family="poisson")
+    assert "Adaptive" in str(fit.summary())
+    theta, sd = np.arange(-3, 3, 0.002), fit.varcorr()["id"].iloc[0, 0] ** 0.5
+    rows = stats.poisson.logpmf(y[:, None], np.exp(fit.fixef().to_numpy()[item, None] + theta))
+    joint = rows.reshape(60, 4, -1).sum(1) + stats.norm.logpdf(theta, 0, sd) + np.log(0.002)
+    assert fit.loglik == pytest.approx(logsumexp(joint, 1).sum(), abs=1e-4)
+    means = softmax(joint, 1) @ theta
+    assert fit.scores()["theta"].to_numpy() == pytest.approx(means, abs=1e-6)

@@ -136,3 +136,5 @@ def test_a_category_that_only_rows_of_no_weight_have_is_unused(data, unused):
     )
     assert fit.loglik == pytest.approx(without.loglik)
     pd.testing.assert_frame_equal(fit.tidy(), without.tidy(), atol=1e-4)
+    expected = without.residuals().reindex(data.index, fill_value=0)
+    pd.testing.assert_series_equal(fit.residuals(), expected, atol=1e-4)

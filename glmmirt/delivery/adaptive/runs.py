@@ -72,8 +72,7 @@ class Takers:
         if self.recorded is not None:
             return self.recorded[person, item]
         items = design.pool.own.items.take(item)
-        eta = items.offset + items.slopes[0] * self.ability[person]
-        return items.family.draw([eta, *items.extras], rng)
+        return items.family.draw(items.paired(self.ability[None, person]), rng)
 
     def scores(self, design: Design, form: Array, rng: np.random.Generator) -> Array:
         """Estimates above their errors, if everyone is given these items."""
