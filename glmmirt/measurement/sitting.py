@@ -88,6 +88,11 @@ class Sitting:
         return weight * weight.sum() / (weight @ weight) if self.sampled else weight
 
     @cached_property
+    def by_answer(self) -> tuple[Array, Array]:
+        """The item of each answer, and its person's frequency."""
+        return self.item.take(self.answers.item), self.frequency.take(self.answers.person)
+
+    @cached_property
     def scores(self) -> dict[str, Array]:
         """By method, those found so far: checks, plots and reports ask for the same ones."""
         return {}
@@ -152,8 +157,10 @@ class Sitting:
 
     def wide(self, statistic: str, blank: Any = np.nan) -> tuple[Array, Array]:
         """Persons x items: the responses in the type of `blank`, and their cells or -1."""
-        cell = np.full((len(self.persons), len(self.labels.items)), -1, np.int32)
-        at = self.answers.person * cell.shape[1] + self.item.take(self.answers.item)
+        shape = len(self.persons), len(self.labels.items)
+        cell = np.full(shape, -1, np.min_scalar_type(-self.item.size - 1))
+        at = self.answers.person * cell.shape[1]
+        at += self.by_answer[0]
         y = np.full(cell.shape, blank)
         y.ravel()[at], cell.ravel()[at] = self.answers.y, self.answers.item
         if np.count_nonzero(cell >= 0) < self.answers.y.size:

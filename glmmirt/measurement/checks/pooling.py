@@ -21,11 +21,12 @@ Row = list[complex]
 
 def pearson(observed: Array, expected: Array) -> tuple[float, int]:
     """The statistic, and the number of cells that are free given the rows' totals."""
-    table: list[Row] = (observed + 1j * np.maximum(expected, 1e-300))[observed.any(1)].tolist()
+    kept = observed.any(1)
+    table: list[Row] = (observed[kept] + 1j * np.maximum(expected[kept], 1e-300)).tolist()
     if not table:
         return 0.0, 0
     # mirt marks rows by their position before lone persons are pooled.
-    marked = list(map(_sparse, table))
+    marked = (expected[kept] < SMALLEST).any(1).tolist()
     _pool_lone_persons(table)
     if len(table[0]) > 2:
         table = [

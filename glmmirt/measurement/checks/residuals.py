@@ -47,10 +47,9 @@ class Residuals:
         answers, finite = sitting.answers, np.asarray(np.isfinite(self.theta).all(0))
         kept = slice(None) if finite.all() else finite[answers.person]
         self.person, self.cell = answers.person[kept], answers.item[kept]
-        self.y, self.item = answers.y[kept], sitting.item[self.cell]
+        self.y, self.item, self.weight = (own[kept] for own in (answers.y, *sitting.by_answer))
         if not self.y.size:
             raise GlmmirtError(f"{statistic} needs answers from persons with finite abilities.")
-        self.weight = sitting.frequency[self.person]
 
     def channels(self, rows: slice) -> list[Array]:
         """The family's channels for some of the answers."""

@@ -102,7 +102,7 @@ def strata(sitting: Sitting, statistic: str) -> list[Stratum]:
     weight, possible = sitting.frequency, sitting.items.possible
     if not possible.all():
         codes = np.where(cell < 0, -1, (possible.cumsum(0, np.int8) - 1)[codes, cell])
-    active = np.flatnonzero((cell >= 0).any(1) & (weight > 1e-9))
+    active = np.flatnonzero((codes.max(1) >= 0) & (weight > 1e-9))
     if not active.size:
         raise GlmmirtError(f"{statistic} needs answers, and there are none.")
     sizes = np.bincount(sitting.population[active], weight[active])
@@ -112,7 +112,9 @@ def strata(sitting: Sitting, statistic: str) -> list[Stratum]:
     found = []
     for group in groups:
         varied = np.unique(sitting.item).size < sitting.item.size
-        versions = _versions(cell, group, statistic) if varied else [(group, cell[group].max(0))]
+        versions = (
+            _versions(cell, group, statistic) if varied else [(group, cell.take(group, 0).max(0))]
+        )
         for persons, version in versions:
             kept = version >= 0
             own = (
@@ -120,7 +122,7 @@ def strata(sitting: Sitting, statistic: str) -> list[Stratum]:
                 weight[persons],
                 sitting.population[persons],
             )
-            found.append(Stratum(sitting, version[kept], *own))
+            found.append(Stratum(sitting, version[kept].astype(np.intp), *own))
     return found
 
 

@@ -101,9 +101,7 @@ class Checks(Measured):
             if "x2" in wanted:
                 grouped = Grouped(Residuals(sitting, group_by, "Item fit"), groups)
                 columns |= grouped.chi_square(estimated)
-        n = np.bincount(
-            pooled.item[pooled.answers.item], pooled.frequency[pooled.answers.person], count
-        )
+        n = np.bincount(*pooled.by_answer, minlength=count)
         return pd.DataFrame(columns | {"n": n}, sitting.labels.items)
 
     def person_fit(
