@@ -39,6 +39,11 @@ def is_blank(ax: Any) -> bool:
     return ax is None or (isinstance(ax, need("matplotlib.figure", "plot").Figure) and not ax.axes)
 
 
+def tight_layout(**options: Any) -> Any:
+    """Matplotlib's, without the rectangle for whose sake it measures every label twice."""
+    return need("matplotlib.layout_engine", "plot").TightLayoutEngine(rect=None, **options)
+
+
 def panels(ax: Any, count: int, size: tuple[float, float] = SIZE) -> list[Axes]:
     """The user's axes, or new ones: one of this size, or a grid of small ones. `ax` may also be an
     empty figure for those."""
@@ -56,7 +61,7 @@ def panels(ax: Any, count: int, size: tuple[float, float] = SIZE) -> list[Axes]:
     if count > 1:
         size = (side * columns + 1.2, 0.85 * side * rows + 0.6)
     # One pass of tight layout is enough for one panel, and takes half as long.
-    layout = "constrained" if count > 1 else "tight"
+    layout = "constrained" if count > 1 else tight_layout()
     figure = ax or need("matplotlib.pyplot", "plot").figure(layout=layout)
     figure.set_size_inches(size)
     return [figure.add_subplot(rows, columns, k + 1) for k in range(count)]

@@ -79,8 +79,7 @@ def _image(title: str, draw: Callable[[Any], None]) -> str:
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently|Tight layout")
         draw(figure)
         # Left to savefig, the layout would cost a drawing of its own.
-        tight = need("matplotlib.layout_engine", "plot").TightLayoutEngine(pad=0.6)
-        tight.execute(figure)
+        canvas.tight_layout(pad=0.6).execute(figure)
         figure.savefig(content, format="svg", metadata={"Date": None})
     source = f"data:image/svg+xml;base64,{b64encode(content.getvalue()).decode()}"
     return f'<img alt="{escape(title)}" src="{source}">'
