@@ -26,12 +26,10 @@ def pearson(observed: Array, expected: Array) -> tuple[float, int]:
     if not table:
         return 0.0, 0
     # mirt marks rows by their position before lone persons are pooled.
-    marked = (expected[kept] < SMALLEST).any(1).tolist()
+    marked = set(np.flatnonzero((expected[kept] < SMALLEST).any(1)).tolist())
     _pool_lone_persons(table)
     if len(table[0]) > 2:
-        table = [
-            _categories_pooled(row) if own else row for row, own in zip(table, marked, strict=False)
-        ]
+        table = [_categories_pooled(row) if k in marked else row for k, row in enumerate(table)]
         table = _without_rare_columns(table)
     _pool_sparse_rows(table)
     cells = [cell for row in table for cell in row if cell.imag > 0]
