@@ -91,12 +91,13 @@ def _wasteful(objective: Objective, path: Path, x: Array) -> bool:
     layout, cells = objective.layout, objective.layout.cells.count
     if len(layout.tiers) > 1 or path.linked or path.outer:
         return False
-    unshared = not path.shifted and cells > max(FEW_CELLS, layout.sample.size / 2)
-    if not unshared and layout.design.family.counts:
+    if not path.shifted and cells > max(FEW_CELLS, layout.sample.size / 2):
+        return True
+    if layout.design.family.counts:
         with suppress(Unsuitable):
             lattice = objective.planned(x, 0).integrator
             return isinstance(lattice, Lattice) and lattice.too_fine
-    return unshared
+    return False
 
 
 def search_of(objective: Objective) -> Search:

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from numbers import Real
 
 import numpy as np
@@ -143,7 +143,7 @@ def _moments(problem: Problem, dims: int, shape: Shape) -> tuple[Array, Matrix]:
     phi, prior = shape.phi, Prior(density=shape.density)
     if dims <= LATTICE_DIMS:
         with suppress(Unsuitable):
-            planned = partial(Lattice(problem, prior).planned, phi)
+            planned = lru_cache(1)(partial(Lattice(problem, prior).planned, phi))
             if shape.density is not None or not planned(0).too_fine:
                 return settled(planned, lambda rule: rule(phi)[0]).moments(phi)
     if shape.density is not None:  # the other integrators know only the normal

@@ -54,7 +54,8 @@ def replicates(
     rng, found, fault = generator(seed), {}, ""
     source, requests, frame = _prepared(solutions)
     trials, ids = source.solution.compiled.observed.trials, _id_columns(source.design)
-    if crowds := crowds_of(source) if pool and ids else []:
+    crowds = crowds_of(source) if pool and ids else []
+    if crowds:
         requests = [replace(own, person_weights=COPIES) for own in requests]
 
     def draw() -> Drawn:

@@ -109,12 +109,9 @@ def strata(sitting: Sitting, statistic: str) -> list[Stratum]:
     groups = [active]
     if 1 < np.count_nonzero(sizes) <= MOST_GROUPS and sizes[sizes > 0].min() >= FEWEST_PERSONS:
         groups = [active[sitting.population[active] == p] for p in np.flatnonzero(sizes)]
-    found = []
+    found, varied = [], np.unique(sitting.item).size < sitting.item.size
     for group in groups:
-        varied = np.unique(sitting.item).size < sitting.item.size
-        versions = (
-            _versions(cell, group, statistic) if varied else [(group, cell.take(group, 0).max(0))]
-        )
+        versions = _versions(cell, group, statistic) if varied else [(group, cell[group].max(0))]
         for persons, version in versions:
             kept = version >= 0
             own = (
